@@ -74,6 +74,8 @@ def load_config(path: Path | None) -> Config:
         if len(content) > MAX_BYTES:
             raise UserError(f"config {path} is over the limit of {MAX_BYTES >> 20} MiB.")
         config = Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+    except PermissionError as error:
+        raise UserError(f"cannot read config {path}: permission denied. Use sudo.") from error
     except OSError as error:
         raise UserError(f"cannot read config {path}: {error.strerror}.") from error
     except ValidationError as error:
@@ -81,7 +83,8 @@ def load_config(path: Path | None) -> Config:
     except UnicodeDecodeError as error:
         raise UserError(f"config {path} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"config {path} is not valid TOML: {error}.") from error
+        cure = " Move these keys under the first heading of that name." if "twice" in str(error) else ""
+        raise UserError(f"config {path} is not valid TOML: {error}.{cure}") from error
     return config.model_copy(update={"model": path.parent / config.model}) if config.model else config
 
 
@@ -89,6 +92,8 @@ def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"] if part != "[key]")
     if problem["type"] == "extra_forbidden":
+        if len(problem["loc"]) > 1 and (name := problem["loc"][-1]) in Config.model_fields:
+            return f"unknown key {key!r}. Move `{name}` to the top of the file, above the first [section]"
         return f"unknown key {key!r}. Check its spelling and the section that it is under"
     if problem["type"] == "tuple_type":
         return f"{key}: should be a list, in [brackets], or entries under [[{key}]]"

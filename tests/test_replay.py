@@ -51,7 +51,7 @@ def test_the_summary_says_who_attacked_whom_and_where_to_look():
         assert part in text
     story, others = text.split("Other incidents")
     assert story.startswith("192.168.1.23 (")
-    assert "malware download, then command and control, then telnet sweep, then syn flood" in story
+    assert "malware download, then command and control, then telnet sweep, then SYN flood" in story
     assert "5. UDP flood" in others
 
 
@@ -134,6 +134,8 @@ def test_a_bad_bundle_is_refused_by_name(tmp_path, change, cause):
         ("[[suppress]]\ndevice = 'camra'", "'camra' is no MAC, address or name under [devices]"),
         ("[suppress]\nport = 80", "[[suppress]]"),
         ("local_networks = ['192.168.1.0/33']", "local_networks.1"),
+        ("[eve]\nsensitivity = 'low'", "Move `sensitivity` to the top of the file"),
+        ("[eve]\n[metrics]\n[eve]\nmax_mib = 8", "line 3, column 5). Move these keys under the first heading"),
         ("sensitivity = low", "not valid TOML"),
     ],
 )

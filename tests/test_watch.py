@@ -33,3 +33,9 @@ def test_a_wrong_name_or_an_unusual_file_changes_nothing(tmp_path):
     assert "there is no br-lam. There are: " in watch(path, "br-lam")
     assert "yourself" in watch(path, "lo")
     assert path.read_text() == text
+
+
+def test_a_config_that_reads_a_stream_is_not_made_one_that_the_daemon_would_refuse(tmp_path):
+    (path := tmp_path / "gateway.toml").write_text(text := '[capture]\nread = "-"\n')
+    assert "Remove that line" in watch(path, "lo")
+    assert path.read_text() == text

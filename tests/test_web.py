@@ -164,6 +164,7 @@ def test_incidents_are_filtered_and_lead_to_what_the_attacker_did_next(home):
     for path in "1", "9" * 30, f"{home.ids['sweep']}/evidence":  # whose record names another file
         assert home.request(f"/incidents/{path}").status == 404
     assert home.request("/incidents?day=9999-12-31").status == 404
+    assert "There is no page at this address." in home.request("/nowhere").text
 
 
 def test_times_are_the_readers_and_a_day_follows_the_clocks_change(home):

@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 
 from gateway.commands import options
-from gateway.commands.stores import store_for
+from gateway.commands.stores import open_incidents, store_for
 from gateway.core.text import printable
 from gateway.daemon.control import Message, ask, socket_option
 from gateway.inventory.names import require_device
+from gateway.inventory.store.expected import covering, expectations
 from gateway.inventory.store.reader import Store, StoredDevice
-from gateway.outputs import words
+from gateway.outputs import terminal, words
 from gateway.outputs.devices import fields_of, service_row, standing, vendor, when
 from gateway.outputs.tables import show_table
 
@@ -58,7 +59,7 @@ def show(
             click.echo(json.dumps(fields_of(found, store.services(found.mac)) | {"traffic": hours}))
         else:
             _show_facts(found, store)
-            _show_history(found, store, whole)
+            _show_history(found, store, whole, {} if files else open_incidents(socket_path) or {})
 
 
 @command.command()
@@ -67,7 +68,7 @@ def show(
 @options.as_json
 @socket_option
 def name(device: str, name: str, as_json: bool, socket_path: Path | None) -> None:
-    """Call DEVICE by NAME. An empty NAME takes yours away."""
+    """Call DEVICE by NAME. An empty NAME removes the name that you gave."""
     said = "{mac} is now called {name}." if name.strip() else "{mac} no longer has a name of yours."
     _order({"action": "name", "device": device, "name": name}, said, as_json, socket_path)
 
@@ -107,7 +108,8 @@ def _show_facts(device: StoredDevice, store: Store) -> None:
         "Addresses": ", ".join(device.addresses),
         "Seen": device.first_seen and f"{when(device.first_seen)} to {when(device.last_seen)}",
         "Habits": standing(device),
-        "Traffic": hours and f"{sent} sent and {received} received since {when(hours[0][0])}",
+        "Traffic": hours
+        and f"{sent} sent and {received} received since {when(max(hours[0][0], device.first_seen or 0))}",
     }
     for label, text in facts.items():
         if text:
@@ -115,7 +117,7 @@ def _show_facts(device: StoredDevice, store: Store) -> None:
     click.echo()
 
 
-def _show_history(device: StoredDevice, store: Store, whole: bool) -> None:
+def _show_history(device: StoredDevice, store: Store, whole: bool, still_open: dict[int, Message]) -> None:
     services = sorted(store.services(device.mac), key=lambda service: (not service.suspect, not service.new))
     if shown := services if whole else services[:SHOWN_SERVICES]:
         show_table(TITLES, map(service_row, shown), right=("Flows", "Sent", "Received"))
@@ -128,5 +130,6 @@ def _show_history(device: StoredDevice, store: Store, whole: bool) -> None:
     if incidents:
         cut = "; the latest are below, and --all lists them" if len(latest) < len(incidents) else ""
         click.secho(f"\n{words.count(len(incidents), 'incident')}{cut}.", bold=True)
+    marked = expectations(store.db)
     for record in latest:
-        click.echo(f"{words.began(record)}  {record['flow_id']}  {printable(words.sentence(record))}")
+        terminal.show_stored(record, still_open, covering(marked, record) is not None)

@@ -13,6 +13,13 @@ from gateway.core.errors import UserError
 from gateway.core.text import printable
 
 
+def _hint(error: click.ClickException) -> str:
+    """A bad value's own message says what would do. Other mistakes need the help."""
+    if not isinstance(error, click.UsageError) or type(error) is click.BadParameter or not error.ctx:
+        return ""
+    return f" See `{error.ctx.command_path} --help`."
+
+
 class LazyGroup(click.Group):
     """Imports `<package>.<name>` and runs its `command` only when asked to: imports cost memory and start-up time."""
 
@@ -46,7 +53,7 @@ class LazyGroup(click.Group):
             error.show()
             sys.exit(2)
         except click.ClickException as error:
-            self.fail(error.format_message())
+            self.fail(error.format_message() + _hint(error))
         except UserError as error:
             self.fail(str(error))
         except click.Abort:

@@ -22,14 +22,16 @@ def _mirror(text: str) -> str:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON lines, and nothing else.")
 config = click.option("--config", "config_path", type=Path, metavar="FILE", help="A TOML config file.")
-model = click.option("--model", type=Path, metavar="DIR", help="A bundle, instead of the shipped one.")
+model = click.option(
+    "--model", type=Path, metavar="DIR", help="A model bundle from `trainer`, instead of the shipped one."
+)
 local_net = click.option(
     "--local-net",
     "local_networks",
     multiple=True,
     type=lambda text: ip_network(text, strict=False),
     metavar="CIDR",
-    help="A local network; may be repeated.",
+    help="A network of your own devices; may be repeated.",
 )
 mirror = click.option(
     "--mirror",
@@ -37,7 +39,7 @@ mirror = click.option(
     multiple=True,
     type=_mirror,
     metavar="ADDRESS",
-    help="Believe the TZSP, VXLAN, GRE or ERSPAN mirror from this sender only, or from none; may be repeated.",
+    help="Read the traffic that this sender mirrors by TZSP, VXLAN, GRE or ERSPAN, or `none`; may be repeated.",
 )
 
 

@@ -58,6 +58,4 @@ def release(device: str, as_json: bool, socket_path: Path | None) -> None:
 
 
 def _show(device: Message, as_json: bool) -> None:
-    reason = f"{device['reason']}, incident {device['flow_id']}" if device["flow_id"] else "added by hand"
-    state, left = device["state"].replace("_", " "), words.duration(device["seconds_left"])
-    click.echo(json.dumps(device) if as_json else printable(f"{words.device(device)}: {state}, {left} left; {reason}"))
+    click.echo(json.dumps(device) if as_json else printable(words.hold(device)))

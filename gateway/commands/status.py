@@ -14,7 +14,7 @@ from gateway.outputs.tables import show_table
 
 SHOWN_DEVICES = 30
 COLOURS = {"attacker": "red", "victim": "yellow"}
-NUMBERS = ("Packets/s out", "in", "Sent", "Received", "Seen")
+NUMBERS = ("Packets/s out", "Packets/s in", "Sent", "Received", "Seen")
 
 
 @click.command("status")
@@ -22,7 +22,7 @@ NUMBERS = ("Packets/s out", "in", "Sent", "Received", "Seen")
 @click.option("--all", "every_device", is_flag=True, help=f"List every device, not only the first {SHOWN_DEVICES}.")
 @socket_option
 def command(as_json: bool, every_device: bool, socket_path: Path | None) -> None:
-    """Show the running daemon's interfaces, rates, drops, open incidents and devices."""
+    """Show the running daemon's interfaces, rates, drops, open incidents, quarantine and devices."""
     status = ask({"command": "status"}, socket_path)
     if as_json:
         click.echo(json.dumps(status))
@@ -32,6 +32,10 @@ def command(as_json: bool, every_device: bool, socket_path: Path | None) -> None
     click.secho(f"\n{words.count(len(incidents), 'open incident') if incidents else 'No open incidents'}.", bold=True)
     for record in incidents:
         click.secho(f"  {printable(words.sentence(record))}", fg="red")
+    if holds := ask({"command": "quarantine", "action": "list"}, socket_path)["devices"]:
+        click.secho(f"\n{words.count(len(holds), 'device')} in quarantine.", bold=True)
+        for held in holds:
+            click.secho(f"  {printable(words.hold(held))}", fg="yellow")
     if shown := devices if every_device else devices[:SHOWN_DEVICES]:
         _show_devices(shown, status["timestamp"])
     if len(shown) < len(devices):
@@ -69,8 +73,9 @@ def _show_daemon(status: dict[str, Any]) -> None:
     ]
     if learning := [each["learnt"] for each in status["devices"] if not each["router"] and each.get("learnt", 1) < 1]:
         rows.append(("Learning", f"the habits of {words.count(len(learning), 'device')}; {min(learning):.0%} done"))
+    width = max(15, *(len(label) for label, _ in rows))
     for label, text in rows:
-        click.echo(f"  {label:<15} {text}")
+        click.echo(f"  {label:<{width}} {text}")
 
 
 def _show_devices(devices: list[dict[str, Any]], now: str) -> None:

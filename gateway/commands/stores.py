@@ -8,7 +8,7 @@ import click
 
 from gateway.commands import options
 from gateway.core.errors import UserError
-from gateway.daemon.control import ask
+from gateway.daemon.control import Message, ask
 from gateway.inventory.store.reader import Store, open_store
 
 
@@ -16,6 +16,13 @@ def daemon_store(socket_path: Path | None) -> Path | None:
     """Have the daemon bring its store up to date, and say where it is. None if it does not, as when it is stopped."""
     with suppress(UserError):
         return Path(ask({"command": "save"}, socket_path)["store"])
+    return None
+
+
+def open_incidents(socket_path: Path | None) -> dict[int, Message] | None:
+    """The daemon's word is newer than the store's. Without a daemon nothing is open: a crash cut those off."""
+    with suppress(UserError):
+        return {record["flow_id"]: record for record in ask({"command": "status"}, socket_path)["incidents"]}
     return None
 
 

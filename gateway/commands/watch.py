@@ -14,6 +14,8 @@ from gateway.commands.reload import reload_daemon
 from gateway.config import Config, load_config
 from gateway.core import places
 from gateway.core.errors import UserError
+from gateway.core.text import printable
+from gateway.daemon.checks import interface_findings
 from gateway.daemon.control import socket_option
 from gateway.daemon.interfaces import Survey
 
@@ -36,11 +38,17 @@ def command(interfaces: tuple[str, ...], config_path: Path | None, socket_path: 
             raise UserError(f"there is no {name}. There are: {', '.join(survey.links)}.")
     path = (config_path or places.CONFIG).resolve()
     config = load_config(path)
+    if config.capture.read:
+        raise UserError(f"{path} takes packets from `read`. Remove that line, run this again, and restart the daemon.")
+    wanted = config.model_copy(update={"capture": config.capture.model_copy(update={"interfaces": names})})
     try:
-        _rewrite(path, config.model_copy(update={"capture": config.capture.model_copy(update={"interfaces": names})}))
+        _rewrite(path, wanted)
     except OSError as error:
         raise UserError(f"cannot change {path}: {error.strerror}. Use sudo.") from error
     click.echo(f"{path} now names {', '.join(names)}.")
+    for found in interface_findings(wanted, survey):
+        if found.level != "ok":
+            click.echo(f"gateway: warning: {printable(found.message)}", err=True)
     reload_daemon(socket_path)
     click.echo("The daemon is watching. `gateway check` says whether anything hides traffic from it.")
 

@@ -33,12 +33,16 @@ def findings(config: Config) -> Iterator[Check]:
     survey = Survey.take()
     yield _bundle(config)
     yield _capture(config, survey)
-    for name in config.capture.interfaces:
-        yield from _interface(name, config, survey)
+    yield from interface_findings(config, survey)
     yield Check("capture", "warning", f"{NO_QUARANTINE}.") if config.capture.read else _offload()
     yield _metrics(config, survey)
     yield _eve(config)
     yield from map(_list, config.listed_host.files)  # type: ignore[attr-defined]
+
+
+def interface_findings(config: Config, survey: Survey) -> Iterator[Check]:
+    for name in config.capture.interfaces:
+        yield from _interface(name, config, survey)
 
 
 def _bundle(config: Config) -> Check:

@@ -1,7 +1,10 @@
-"""Replay's summary for people."""
+"""Incidents and replay's summary, for people at a terminal."""
 
 import itertools
-from collections.abc import Iterable
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
@@ -14,6 +17,8 @@ from gateway.outputs.words import Record
 from gateway.respond.quarantine.outcomes import OUTCOMES
 
 UNDECODED = {"not_ip": "neither IP nor ARP"} | {reason: cause for reason, (cause, _) in CAUSES.items()}
+VERBATIM = "Wireshark", "Evidence", "If expected"  # rows that are copied, and so never wrapped
+MARGIN, NARROWEST = 16, 30  # columns: before a row's text, and of it
 
 
 def rows_of(record: Record, several_files: bool = False) -> dict[str, list[str]]:
@@ -45,13 +50,30 @@ def rows_of(record: Record, several_files: bool = False) -> dict[str, list[str]]
     }
 
 
-def show_incident(record: Record, number: int, several_files: bool = False) -> None:
-    """One incident, from its latest EVE record."""
-    click.secho(f"{number}. {record['gateway']['signature']}", fg="red", bold=True)
-    for label, lines in rows_of(record, several_files).items():
-        for index, text in enumerate(lines):
-            click.echo(f"   {click.style(f'{label if index == 0 else str():<12}', dim=True)} {printable(text)}")
+def show_explained(heading: str, rows: Mapping[str, list[str]]) -> None:
+    """A terminal gets sentences wrapped to its width, and a pipe gets each on one line."""
+    width = max(shutil.get_terminal_size().columns - MARGIN, NARROWEST) if sys.stdout.isatty() else None
+    click.secho(printable(heading), fg="red", bold=True)
+    for label, texts in rows.items():
+        lines = [*map(printable, texts)]
+        if width and label not in VERBATIM:
+            lines = [part for line in lines for part in textwrap.wrap(line, width, break_on_hyphens=False)]
+        for index, line in enumerate(lines):
+            click.echo(f"   {click.style(f'{label if index == 0 else str():<12}', dim=True)} {line}")
     click.echo()
+
+
+def show_stored(logged: Record, still_open: Mapping[int, Record], expected: bool = False) -> None:
+    """An incident of the store or the log, on one line. The daemon's word on an open one is newer."""
+    record = still_open.get(logged["flow_id"], logged)
+    sentence = printable(words.sentence(record)) + ("; marked as expected" if expected else "")
+    click.echo(f"{words.began(record)}  {state_of(logged, still_open):<7}  {record['flow_id']}  {sentence}")
+
+
+def state_of(logged: Record, still_open: Mapping[int, Record]) -> str:
+    if logged["flow_id"] in still_open:
+        return "open"
+    return "ended" if logged["event_type"] == "incident_end" else "cut off"
 
 
 def show_incidents(records: Iterable[Record], several_files: bool = False) -> None:
@@ -67,11 +89,11 @@ def show_incidents(records: Iterable[Record], several_files: bool = False) -> No
         if story and told:
             click.secho(printable("Other incidents" if story is rest else _heading(story)) + "\n", bold=True)
         for record in story:
-            show_incident(record, next(numbers), several_files)
+            show_explained(f"{next(numbers)}. {record['gateway']['signature']}", rows_of(record, several_files))
 
 
 def _heading(story: list[Record]) -> str:
-    steps = dict.fromkeys(record["gateway"]["kind"].replace("_", " ") for record in story)
+    steps = dict.fromkeys(words.kind(record["gateway"]["kind"]) for record in story)
     device = words.device(story[-1]["gateway"]["attackers"][0])
     return f"{device}, {words.count(len(story), 'incident')}: {', then '.join(steps)}"
 

@@ -22,6 +22,12 @@ __all__ = [
 Record = dict[str, Any]
 
 MOST_LISTED = 8  # attackers in a sentence
+ACRONYMS = frozenset(("arp", "dhcp", "dns", "gre", "http", "icmp", "syn", "tcp", "udp"))
+
+
+def kind(name: str) -> str:
+    """Such as `SYN flood`."""
+    return " ".join(word.upper() if word in ACRONYMS else word for word in name.split("_"))
 
 
 def roles(record: Record) -> tuple[str, str]:
@@ -80,13 +86,13 @@ def strength(record: Record) -> str:
 
 
 def suppression(entry: Mapping[str, Any], names: Mapping[str, str]) -> str:
-    """Such as `“syn flood” by camera with 203.0.113.7 on port 80`. `names` are by MAC."""
+    """Such as `“SYN flood” by camera with 203.0.113.7 on port 80`. `names` are by MAC."""
     forms = {"device": "by {}", "victim": "against {}", "peer": "with {}", "domain": "with {}", "port": "on port {}"}
     values = {key: names.get(value, value) for key, value in entry.items()}
     if "peer" in values:  # one host is stored as a network
         values["peer"] = values["peer"].removesuffix("/128" if ":" in values["peer"] else "/32")
     terms = (form.format(values[key]) for key, form in forms.items() if key in values)
-    return " ".join((f"“{entry['kind'].replace('_', ' ')}”" if "kind" in entry else "anything", *terms))
+    return " ".join((f"“{kind(entry['kind'])}”" if "kind" in entry else "anything", *terms))
 
 
 def began(record: Record) -> str:
@@ -100,6 +106,12 @@ def new_device(record: Record) -> str:
     if fields.get("randomised"):
         return f"{text}, with a randomised MAC"
     return f"{text}, made by {fields['vendor']}" if fields.get("vendor") else text
+
+
+def hold(held: Record) -> str:
+    """A device in quarantine, as the daemon lists it."""
+    reason = f"{held['reason']}, incident {held['flow_id']}" if held["flow_id"] else "added by hand"
+    return f"{device(held)}: {held['state'].replace('_', ' ')}, {duration(held['seconds_left'])} left; {reason}"
 
 
 def sentence(record: Record) -> str:

@@ -173,4 +173,6 @@ def _redirect(path: str) -> HTTPResponse:
 
 def _error_page(error: HTTPError) -> str:
     text = "See `journalctl -u gateway-web` on the gateway." if error.status_code == 500 else str(error.body)
+    if text.startswith("Not found: "):  # bottle's own words
+        text = "There is no page at this address."
     return render("error", headline=HEADLINES.get(error.status_code, error.status_line[4:]), text=text)

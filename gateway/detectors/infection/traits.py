@@ -19,17 +19,17 @@ class Trait(NamedTuple):
 
 ENOUGH = 6
 SHELL = Trait(5, "the device sends the output of a command shell")
-IRC = Trait(3, "it is IRC, the chat protocol that many botnets take orders by")
+IRC = Trait(3, "it is IRC, the chat protocol through which many bots get their orders")
 TELNET = Trait(3, "it goes to a telnet port on the internet")
 NOT_TLS = Trait(3, "it uses the port of HTTPS, but is not encrypted")
 DYNAMIC = Trait(3, "the name is from a dynamic-DNS service, where anyone gets one for free")
 DISGUISED = Trait(3, "it posts in plain HTTP as a Windows browser, without the headers that browsers send")
 REDIALS = Trait(2, "it connects anew for each check-in")
-UNNAMED = Trait(1, "no lookup gave the address")
-ODD_PORT = Trait(1, "the port is no common service's")
-OPAQUE = Trait(1, "it speaks no common protocol")
+UNNAMED = Trait(1, "the device called the address directly, without looking up a name")
+ODD_PORT = Trait(1, "no common service uses this port")
+OPAQUE = Trait(1, "it uses no common protocol")
 DEAD = Trait(1, "it keeps trying, though nothing answers")
-IDLE = Trait(1, "little is said")
+IDLE = Trait(1, "very little data is exchanged, as when a bot waits for orders")
 
 IDLE_BYTES = 4000  # of payload in a minute
 REDIALLED = 6

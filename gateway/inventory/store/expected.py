@@ -1,6 +1,7 @@
 """What the owner has marked as expected."""
 
 import sqlite3
+from collections.abc import Iterable
 from ipaddress import ip_network
 from typing import Any, NamedTuple
 
@@ -15,6 +16,12 @@ class Expectation(NamedTuple):
     def covers(self, offered: dict[str, Any]) -> bool:
         """Whether it silences all that another incident's own suppression would."""
         return all(key in offered and _within(key, offered[key], value) for key, value in self.entry.items())
+
+
+def covering(marked: Iterable[Expectation], record: dict[str, Any]) -> int | None:
+    """The incident by which the owner marked the like of this EVE record as expected."""
+    offered = record["gateway"].get("suppress", {})
+    return next((it.incident for it in marked if it.incident == record["flow_id"] or it.covers(offered)), None)
 
 
 def _within(key: str, narrow: Any, wide: Any) -> bool:

@@ -15,7 +15,7 @@ from gateway.core.errors import UserError
 
 TABLE = "iot_gateway_ids"
 NFT_SECONDS = 5
-CURE = "Run as root, or install the quarantine drop-in, which grants CAP_NET_ADMIN"
+CURE = "The daemon needs CAP_NET_ADMIN: install the drop-in quarantine.conf (see docs/response.md), or run it as root"
 
 _DHCP = "udp sport . udp dport { 68 . 67, 546 . 547 }"
 # Under `bridge-nf-call-iptables`, bridged frames pass the `inet` forward hook too. None of these leaves the site.
