@@ -11,6 +11,7 @@ LEARNING = {"inventory": {"learning": "1h"}}
 LATER = 2 * 3600
 CLOUD, STRANGER = "198.51.100.80", "203.0.113.9"
 CONTROLLED = [("command_and_control", PLUG.mac)]
+DHT, HANDSHAKE = b"d1:ad2:id20:" + bytes(80), b"\x13BitTorrent protocol" + bytes(48)
 BROWSER = b"POST /gate.php HTTP/1.1\r\nHost: a.example\r\nUser-Agent: Mozilla/5.0 (Windows NT 6.1)\r\n"
 
 
@@ -161,6 +162,7 @@ def test_a_fallback_during_an_outage(tmp_path):
         (None, 6667, b"NICK x\r\n", False, True),
         ("irc.chat.example", 6667, b"NICK x\r\n", False, False),
         (None, 23, b"\0\0\0\1", False, True),
+        (None, 23, b"\xff\xfd\3\xff\xfb\x18", False, False),  # a person at a bulletin board
         (None, 4444, b"uid=0(root)", False, True),
         ("x.duckdns.org", 2889, b"\x99\x12own", False, True),
         ("x.duckdns.org", 8123, TLS, True, False),  # a phone and its owner's home
@@ -196,10 +198,69 @@ def test_without_a_past_it_takes_several_traits(tmp_path, name, port, says, redi
     ],
 )
 def test_a_search_for_peers(home, starts, says, alerts):
-    dice = random.Random(1)
-    for time in (start + 2 * number for start in starts for number in range(60)):
-        home.datagram(time, PLUG, f"{dice.randint(11, 99)}.{dice.randrange(256)}.0.1", dice.randint(1024, 65535), says)
+    for start in starts:
+        search(home, start, says)
     assert home.blamed(LEARNING).count(CONTROLLED[0]) == alerts
+
+
+def search(home, start, says):
+    dice = random.Random(start)
+    for time in range(start, start + 120, 2):
+        home.datagram(time, PLUG, f"{dice.randint(11, 99)}.{dice.randrange(256)}.0.1", dice.randint(1024, 65535), says)
+
+
+def a_udp_tracker(home):
+    home.look_up(LATER - 1, PLUG, "tracker.example", STRANGER)
+    for time in minutes(20):
+        home.datagram(time, PLUG, STRANGER, 1337, b"\0\0\4\x17\x27\x10\x19\x80\0\0\0\0abcd", bytes(4) + b"abcd" * 3)
+
+
+def a_peer(home):
+    home.connect(minutes(10), PLUG, STRANGER, 6881, HANDSHAKE, HANDSHAKE)
+
+
+def encrypted_peers_only(home):
+    says = random.Random(1).randbytes(96)
+    home.connect([LATER + number / 10 for number in range(20)], PLUG, STRANGER, 6881, says, says * 600)
+
+
+@pytest.mark.parametrize("trade", [a_udp_tracker, a_peer, encrypted_peers_only])
+@pytest.mark.parametrize("bot", [False, True])
+def test_a_steady_device_that_starts_to_share_files(home, trade, bot):
+    trade(home)
+    search(home, LATER, DHT)
+    says = random.Random(2).randbytes(96)
+    home.connect(minutes(10, LATER + 20), PLUG, "198.18.0.1", 51413, says, says)
+    home.connect([LATER + 70 + number / 10 for number in range(110)], PLUG, "198.19.0.1", 7000, says, upload=60_000)
+    for time in minutes(10, LATER + 30):
+        home.datagram(time, PLUG, "198.18.1.1", 6881, DHT, DHT)
+        home.connect([time], PLUG, "198.18.2.1", 49000, answered=False)
+    if bot:
+        home.connect(minutes(10, LATER + 40), PLUG, "203.0.113.77", 7547, b"\0\1", b"\0\1")
+    assert home.blamed(LEARNING) == CONTROLLED * bot
+    assert [alert["dest_ip"] for alert in home.alerts] == ["203.0.113.77"] * bot
+
+
+@pytest.mark.parametrize(("name", "alerts"), [("packages.vendor.example", False), (None, True)])
+def test_an_idle_torrent_client_that_was_just_installed(home, name, alerts):
+    if name:
+        home.look_up(LATER - 1, PLUG, name, STRANGER)
+    home.connect([LATER + number / 10 for number in range(5)], PLUG, STRANGER, 443, TLS, TLS * 1500)
+    search(home, LATER + 300, DHT)
+    assert home.blamed(LEARNING) == CONTROLLED * alerts
+
+
+def test_a_steady_device_that_starts_to_browse_game_servers(home):
+    search(home, LATER, b"\xff\xff\xff\xffTSource Engine Query\0")
+    assert home.blamed(LEARNING) == []
+
+
+@pytest.mark.parametrize(("start", "hosts", "alerts"), [(10, 1, False), (10, 2, True), (LATER, 1, True)])
+def test_one_dead_telnet_port_alerts_only_against_a_devices_habits(home, start, hosts, alerts):
+    for time in minutes(30, start):
+        for number in range(hosts):
+            home.connect([time], PLUG, f"203.0.113.{number + 1}", 23, answered=False)
+    assert home.blamed(LEARNING) == CONTROLLED * alerts
 
 
 def upload(home, start, server, megabytes):

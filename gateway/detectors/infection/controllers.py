@@ -70,6 +70,8 @@ class Controllers(Detector):
                 _add(self._downloads, contact.profile.mac, seen.at.time, seen.at.clock)
         if seen.stage == "start" and service.usual and seen.sent_start[:1] == traits.HELLO:
             habits.note_hello(seen, contact.profile, inventory)
+        if not service.usual and received and contact.profile.steady:
+            peers.note_trade(seen, contact, inventory)
         if service.minutes < LASTING_MINUTES:
             calls = contact.new and seen.protocol == "UDP" and contact.host is None and not seen.server.local
             return self._on_call(seen, contact.profile, inventory) if calls and seen.server.port > 1023 else ()
@@ -141,8 +143,7 @@ class Controllers(Detector):
         )
 
     def _could_be_vendors(self, flow: FlowActivity, profile: Profile, service: Service) -> bool:
-        downloads = self._downloads.get(profile.mac, flow.at.clock) or ()
-        if any(-MINUTE < service.first_seen - time < UPDATING for time in downloads):
+        if self._follows_download(profile, service.first_seen, flow.at.clock):
             return True
         same_port = any(old.key[1:] == service.key[1:] for old in habits.usual_services(profile, self.site))
         if service.named:
@@ -151,6 +152,10 @@ class Controllers(Detector):
             )
         return same_port and (service.port not in habits.WEB_PORTS or not service.answered)  # or a stale address
 
+    def _follows_download(self, profile: Profile, time: int, clock: int) -> bool:
+        """Whether new firmware, or a new program, had just come from a named host."""
+        return any(-MINUTE < time - download < UPDATING for download in self._downloads.get(profile.mac, clock) or ())
+
     def _on_call(self, flow: FlowActivity, profile: Profile, inventory: Inventory) -> Iterable[Finding]:
         clock, search = flow.at.clock, self._searches.get(profile.mac, flow.at.clock)
         search = search or self._searches.put(profile.mac, Search(flow.began), clock)
@@ -158,10 +163,13 @@ class Controllers(Detector):
             return ()
         calls, search.reported = search.calls - search.reported, search.calls
         habit = f"searches_for_peers/{profile.mac}"
+        installed = self._follows_download(profile, search.began.time, clock)
         if search.is_cryptic:
             why = "each got a few bytes of no known protocol"
-        elif profile.steady and not inventory.state.get(habit):
-            why = "it has never done so before"
+        elif profile.steady and not (
+            inventory.state.get(habit) or installed or search.is_harmless(profile.mac, inventory)
+        ):
+            why = "it has never done so before, and shares no files"
         else:
             if not inventory.state.get(habit):
                 inventory.keep(habit, True)

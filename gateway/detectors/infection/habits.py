@@ -6,6 +6,7 @@ from gateway.core.addresses import subnet_of
 from gateway.core.durations import HOUR, MINUTE
 from gateway.core.words import defanged, duration
 from gateway.detectors.detector import Site
+from gateway.detectors.infection.peers import is_file_sharing
 from gateway.detectors.owners import TURNED_ON, cloud_of, is_widely_used
 from gateway.inventory.inventory import Contact, Inventory
 from gateway.inventory.profile import LASTING_MINUTES, Profile, Service
@@ -53,6 +54,8 @@ def is_stranger(flow: FlowActivity, contact: Contact, site: Site) -> bool:
         return False
     if flow.protocol == "UDP" and WIREGUARD.match(flow.sent_start) and WIREGUARD.match(flow.received_start):
         return False  # the owner's VPN
+    if is_file_sharing(flow, contact, site.inventory):
+        return False
     usual = usual_services(profile, site)
     if any(old.name == service.name or old.address == service.address for old in usual):
         return False

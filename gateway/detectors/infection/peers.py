@@ -1,10 +1,15 @@
-"""A search for peers: a bot without a fixed controller calls many addresses, each on another port, and few answer."""
+"""A search for peers: a bot without a fixed controller calls many addresses, each on another port, and few answer.
+
+So does a program that shares files, and some bots use BitTorrent's own directory, the DHT. But they trade no files.
+"""
 
 import re
 from dataclasses import dataclass, field
 
 from gateway.core.durations import MINUTE
 from gateway.core.sighting import Sighting
+from gateway.detectors.infection import traits
+from gateway.inventory.inventory import Contact, Inventory
 from gateway.protocols.observations import FlowActivity
 
 WINDOW = 10 * MINUTE
@@ -18,6 +23,42 @@ KNOWN = re.compile(
     rb"d\d:|[\x01\x11\x21\x31\x41][\x00-\x02]|[\xe3-\xe5\xc5]|\x00\x01|\xff\xff|\xfe\xfd|\\"
     rb"|\0\0\x04\x17\x27\x10|[\1-\4]\0\0\0"
 )
+DHT = b"d1:"
+TRADE = b"\x13BitTorrent prot", b"\0\0\x04\x17\x27\x10\x19\x80", b"GET /announce", b"GET /scrape"  # a peer; trackers
+UTP = re.compile(rb"[\x01\x11\x21\x31\x41][\x00-\x02]")
+PIECES = 1_000_000  # bytes. A bot's modules, which some fetch by uTP, are smaller.
+VARIED = 13  # different bytes among the first 16 of an encrypted connection
+
+
+def note_trade(flow: FlowActivity, contact: Contact, inventory: Inventory) -> None:
+    """Remember a device that a tracker or a peer has answered."""
+    service = contact.service
+    bulk = service.received >= PIECES and _could_be_peer(flow, contact)
+    if flow.received_payload and (bulk or flow.sent_start.startswith(TRADE)) and not flow.server.local:
+        name = f"shares_files/{contact.profile.mac}"
+        if name not in inventory.state:
+            inventory.keep(name, True)
+
+
+def shares_files(mac: str, inventory: Inventory) -> bool:
+    return f"shares_files/{mac}" in inventory.state
+
+
+def is_file_sharing(flow: FlowActivity, contact: Contact, inventory: Inventory) -> bool:
+    """Whether it is a tracker or a peer, alive or not, of a device that shares files."""
+    if not shares_files(contact.profile.mac, inventory):
+        return False
+    dead = not flow.answered and not flow.sent_start and contact.host is None and flow.server.port > 1023
+    return dead or flow.sent_start.startswith((DHT, *TRADE)) or _could_be_peer(flow, contact)
+
+
+def _could_be_peer(flow: FlowActivity, contact: Contact) -> bool:
+    if contact.host is not None or flow.server.port <= 1023:
+        return False
+    start = flow.sent_start
+    if flow.protocol == "UDP":
+        return start.startswith(DHT) or UTP.match(start) is not None
+    return len(set(start)) >= VARIED and not start.isascii() and not traits.is_tls(flow)
 
 
 @dataclass(slots=True)
@@ -28,6 +69,7 @@ class Search:
     calls: int = 0
     unanswered: int = 0
     cryptic: int = 0  # tiny, and of no known protocol
+    harmless: int = 0  # of a known protocol that no bot searches by
     networks: set[str] = field(default_factory=set)
     ports: set[int] = field(default_factory=set)
     reported: int = 0  # of `calls`
@@ -40,6 +82,7 @@ class Search:
         self.unanswered += 1
         start, address = flow.sent_start, flow.server.address
         self.cryptic += flow.sent_payload <= TINY * flow.sent_packets and any(start) and not KNOWN.match(start)
+        self.harmless += not start.startswith(DHT) and KNOWN.match(start) is not None
         if len(self.networks) < NETWORKS:
             self.networks.add(address[:9] if ":" in address else address.rsplit(".", 2)[0])
         if len(self.ports) < PORTS:
@@ -50,3 +93,6 @@ class Search:
     @property
     def is_cryptic(self) -> bool:
         return self.cryptic >= UNANSWERED * self.unanswered
+
+    def is_harmless(self, mac: str, inventory: Inventory) -> bool:
+        return 2 * self.harmless > self.unanswered or shares_files(mac, inventory)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gateway.detectors.owners import DYNAMIC_DOMAINS
 from gateway.inventory.inventory import Contact
+from gateway.inventory.profile import LASTING_MINUTES
 from gateway.protocols.http import read_head
 from gateway.protocols.observations import FlowActivity
 
@@ -55,6 +56,7 @@ COMMON_START = re.compile(
 UNENCRYPTED = re.compile(rb"\xef\xbb\xbf|[ -~\r\n]{4,}\0*\Z|(?![\xdd\xee\xef])[^\0]{0,2}\0[^\0]{0,2}\0")
 IRC_CLIENT = re.compile(rb"(\xef\xbb\xbf)?(NICK |CAP LS|JOIN #|PONG :)")
 IRC_SERVER = re.compile(rb":[\w-]+[.\w-]*( NOTICE| 0\d\d|$)|NOTICE |PING :")
+TELNET_OPTION = re.compile(rb"\xff[\xfb-\xfe]")
 SHELL_OUTPUT = re.compile(
     rb"uid=\d|(/bin/)?(ba|a|da)?sh(: |-\d)|root@|BusyBox v|Microsoft Wind|Windows PowerS|Linux \S+ \d"
 )
@@ -73,7 +75,7 @@ def marks_of(flow: FlowActivity, contact: Contact, disguised: bool) -> list[Trai
                 marks.append(SHELL)
             if IRC_CLIENT.match(start) or IRC_SERVER.match(flow.received_start.rstrip(b"\0")):
                 marks.append(IRC)
-            if port in TELNET_PORTS:
+            if port in TELNET_PORTS and _is_odd_telnet(flow, contact):
                 marks.append(TELNET)
             elif port == HTTPS and _is_opaque(start) and UNENCRYPTED.match(start):
                 marks.append(NOT_TLS)
@@ -106,6 +108,17 @@ def poses_as_browser(request: bytes) -> bool:
     agent = head.headers.get("user-agent", "")
     missing = head.cut is None and not {"referer", "origin", "accept-language"} & head.headers.keys()
     return missing and agent.startswith("Mozilla/") and "Windows NT" in agent
+
+
+def _is_odd_telnet(flow: FlowActivity, contact: Contact) -> bool:
+    """A real session negotiates its options. One port that never answers shows nothing: it may be a stale setting."""
+    service, profile = contact.service, contact.profile
+    if service.answered:
+        return not TELNET_OPTION.match(flow.sent_start)
+    return any(
+        other.suspect or (other is not service and other.port in TELNET_PORTS and other.minutes >= LASTING_MINUTES)
+        for other in profile.all_services()
+    )
 
 
 def _is_opaque(start: bytes) -> bool:
