@@ -185,6 +185,19 @@ def test_a_router_is_one_that_forwards_lately_and_has_no_router_of_its_own(tmp_p
     assert [device["mac"] for device in end["gateway"]["attackers"]] == [mac_of(10)] * blamed
 
 
+@pytest.mark.parametrize("shown_by", [None, "another router", "its own traffic"])
+def test_an_inbound_flood_with_an_untouched_hop_limit_blames_only_what_is_no_router(tmp_path, shown_by):
+    before = {
+        None: [Ether(src=mac_of(10), dst="ff:ff:ff:ff:ff:ff") / ARP(psrc=ip_of(10), pdst=ip_of(11))],
+        "another router": [frame for number in range(1, 6) for frame in carried(1, number)],
+        "its own traffic": syn_flood(10, "198.51.100.200", count=2),
+    }[shown_by]
+    head = Ether(src=mac_of(10), dst=mac_of(11)) / IP(src=REMOTE, dst=ip_of(11), ttl=64)
+    flood = [head / TCP(sport=2000 + number, seq=number) for number in range(600)]
+    [end] = ends_of(write_capture(tmp_path / "case.pcap", before + flood))
+    assert [device["mac"] for device in end["gateway"]["attackers"]] == [mac_of(10)] * bool(shown_by)
+
+
 def test_a_forged_arp_reply_earns_a_device_nothing(tmp_path):
     poison = Ether(src=mac_of(10), dst=mac_of(11)) / ARP(op=2, hwsrc=mac_of(10), psrc=ip_of(1), pdst=ip_of(11))
     before, after = ([frame for n in range(1, 6) for frame in carried(mac, 10 * mac + n)] for mac in (1, 10))

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import pytest
@@ -337,3 +338,69 @@ def test_the_usual_dhcp_server_and_router_are_known_after_a_restart(tmp_path):
         events = [event for batch in captures for event in pipeline.process(batch)]
     blamed = {(event.incident.kind.name, event.incident.attackers[0].mac) for event in events}
     assert blamed == {("rogue_dhcp", INTRUDER.mac), ("rogue_router", INTRUDER.mac)}
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("hops", [63, 64])
+def test_a_spoofer_is_not_listed_with_the_address_that_it_stole(tmp_path, known, hops):
+    home = Household(tmp_path)
+    home.come_online(PLUG, *[INTRUDER] * known)
+    for time in range(20, 40, 2):
+        home.tell(time, INTRUDER, ROUTER.ip, PLUG)
+        home.tell(time + 0.1, INTRUDER, PLUG.ip, ROUTER)
+    first = len(home.frames)
+    home.connect([30, 31], Host(PLUG.ip, INTRUDER.mac), "198.51.100.9", 443)
+    for number, (time, data, length) in list(enumerate(home.frames))[first:]:
+        frame = Ether(data)
+        frame.ttl = hops if frame.src == INTRUDER.mac else frame.ttl
+        home.frames[number] = time, bytes(frame), length
+    [end] = home.incidents()
+    for record in *home.alerts, end:
+        assert record["src_ip"] == (INTRUDER.ip if known else "0.0.0.0")
+        assert [device["addresses"] for device in record["gateway"]["attackers"]] == [[INTRUDER.ip] * known]
+    profiles = home.pipeline.inventory.profiles
+    assert (profiles[PLUG.mac].addresses, profiles[INTRUDER.mac].addresses) == ((PLUG.ip,), (INTRUDER.ip,) * known)
+    [seen] = (each.device for each in home.pipeline.extractor.devices.listing() if each.device.mac == INTRUDER.mac)
+    assert home.pipeline.inventory.named(seen).addresses == (INTRUDER.ip,) * known  # as a flood's alert would show it
+
+
+@contextmanager
+def on_vlan(home, vlan):
+    """Tags the frames that are added meanwhile."""
+    first = len(home.frames)
+    yield
+    tag = b"\x81\0" + vlan.to_bytes(2)
+    home.frames[first:] = [(time, data[:12] + tag + data[12:], size + 4) for time, data, size in home.frames[first:]]
+
+
+def the_same_router_address(home, time):
+    home.ask(time, host(40), ROUTER.ip, NEW_ROUTER)
+
+
+def the_same_subnet_with_other_settings(home, time):
+    home.lease(time, host(40), host(2))
+
+
+def another_ipv6_router(home, time):
+    home.advertise(time, host(2), preference=1)
+
+
+@pytest.mark.parametrize(
+    ("life", "kind"),
+    [
+        (the_same_router_address, "arp_spoofing"),
+        (the_same_subnet_with_other_settings, "rogue_dhcp"),
+        (another_ipv6_router, "rogue_router"),
+    ],
+)
+@pytest.mark.parametrize(("ours", "theirs"), [(None, 20), (10, 20), (20, 20), (None, 0), (20, 0xA000 + 20)])
+def test_each_vlan_is_a_link_of_its_own(home, life, kind, ours, theirs):
+    """A tag's first bits are a priority, and VLAN 0 is none."""
+    for time in range(20, 200, 30):
+        with on_vlan(home, ours) if ours else nullcontext():
+            home.ask(time, PLUG, ROUTER.ip, ROUTER)
+            home.lease(time + 1, PLUG)
+            home.advertise(time + 2, ROUTER)
+        with on_vlan(home, theirs):
+            life(home, time + 10)
+    assert [found[0] for found in home.blamed()] == [kind] * ((ours or 0) == theirs % 4096)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 class Interface(NamedTuple):
     name: str | None = None  # None where a file does not say
     file: str | None = None  # None on a live link
+    vlan: int = 0  # only of what never leaves its link: ARP, NDP and DHCP. 0 if it has no tag.
 
 
 class Sighting(NamedTuple):

@@ -7,7 +7,8 @@ from operator import attrgetter
 from typing import Any
 
 from gateway.core.device import Activity, Device
-from gateway.core.durations import SECOND
+from gateway.core.durations import HOUR, SECOND
+from gateway.core.recent import Recent
 from gateway.inventory.catalogue import Catalogue
 from gateway.inventory.changes import Changes
 from gateway.inventory.names import folded
@@ -39,6 +40,7 @@ class Inventory:
         self.configured: Mapping[str, str] = {}  # the config's names
         self._leased: dict[str, str | None] = {}  # the names of those with a lease, by MAC
         self._exempt: set[str] = set()
+        self._stolen: Recent[tuple[str, str], bool] = Recent(MAX_DEVICES, HOUR)  # by MAC and address
         self.clear()
 
     def clear(self) -> None:
@@ -74,7 +76,10 @@ class Inventory:
     def named(self, device: Device) -> Device:
         """As an incident shows it."""
         profile = self.profiles.get(device.mac)
-        addresses = device.addresses or (profile.addresses if profile else ())
+        addresses = device.addresses
+        if profile:
+            own = (each for each in addresses if not self._stolen.get((device.mac, each), profile.clock))
+            addresses = (tuple(own) if self._stolen else addresses) or profile.addresses
         return device._replace(name=self.name_of(device.mac) or device.name, addresses=addresses)
 
     def devices(self) -> list[Device]:
@@ -105,6 +110,13 @@ class Inventory:
             service.suspect = suspect
             self.catalogue.set_usual(profile, service, not suspect)
             self._restate(profile, service)
+
+    def disown(self, mac: str, address: str, clock: int) -> None:
+        """The device poses as another's address. That is not its own, whatever it sends from it for an hour."""
+        self._stolen.put((mac, address), True, clock)
+        if (profile := self.profiles.get(mac)) and address in profile.addresses:
+            profile.addresses = tuple(each for each in profile.addresses if each != address)
+            self.changed(profile, urgent=True)
 
     def keep(self, name: str, value: Any) -> None:
         """Have a small JSON value outlast a restart. It is in `state` by the first observation.
@@ -258,7 +270,7 @@ class Inventory:
 
     def give_address(self, profile: Profile, address: str) -> None:
         """It keeps its latest IPv4 address, and a few of IPv6."""
-        if address not in profile.addresses:
+        if address not in profile.addresses and not self._stolen.get((profile.mac, address), profile.clock):
             known = address, *profile.addresses
             four = [each for each in known if ":" not in each][:1]
             profile.addresses = *four, *islice((each for each in known if ":" in each), MAX_ADDRESSES - 1)

@@ -67,7 +67,7 @@ class Snapshot:
             device = activity.device
             router = device.router or mac_number(device.mac) in self.routers
             state = "attacker" if device.mac in attackers else "victim" if device.mac in victims else "normal"
-            device = device._replace(name=self.inventory.name_of(device.mac) or device.name, router=router)
+            device = self.inventory.named(device)._replace(router=router)
             found.append((activity._replace(device=device), state))
         return sorted(found, key=lambda pair: (pair[1] == "normal", -pair[0].sent_packets - pair[0].received_packets))
 

@@ -49,7 +49,8 @@ def _senders(record: Record) -> str:
     if details["spoofed"]:
         forged = f"{sources:,} forged addresses" if sources > 1 else f"the forged address {record['src_ip']}"
         return f"{_listed(devices)}, using {forged}"
-    return device(devices[0], record["src_ip"]) if len(devices) == 1 else _listed(devices)
+    addressed = record["src_ip"] not in ("0.0.0.0", "::")
+    return device(devices[0], record["src_ip"]) if len(devices) == 1 and addressed else _listed(devices)
 
 
 def _listed(devices: list[Record]) -> str:

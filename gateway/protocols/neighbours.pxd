@@ -11,6 +11,7 @@ cdef enum:
     SETTLED_CLAIMS = 32  # after so many reports of the same, it is a habit
     UNASKED_SECONDS = 30  # between the reports of a habit
     HABIT_SECONDS = 3600
+    VLAN_BITS = 12
     FREE_CLAIMS = 3  # that are never folded
 
 cdef enum:  # ICMPv6's types
@@ -43,3 +44,7 @@ cdef class Neighbours(Memory):
 
     cdef int arp(self, Packet *packet) except -1
     cdef int ndp(self, Packet *packet, int kind) except -1
+
+
+cdef int vlan_of(Observer observer, Packet *packet) except -1
+cdef object link_sighting(Observer observer, Packet *packet)

@@ -4,11 +4,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cython
+from cython.cimports.gateway.capture.headers.network import ETHER_QINQ, ETHER_QINQ_OLD, ETHER_VLAN
 from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.networks import address_text, same
-from cython.cimports.gateway.core.records import SECOND, Address, Packet
+from cython.cimports.gateway.core.records import SECOND, Address, Frame, Packet
 from cython.cimports.gateway.protocols.budgets import NEIGHBOUR
 from cython.cimports.gateway.protocols.neighbours import (
     ADDRESSES,
@@ -27,6 +30,7 @@ from cython.cimports.gateway.protocols.neighbours import (
     TARGET_MAC,
     UNASKED,
     UNASKED_SECONDS,
+    VLAN_BITS,
     Claimant,
     Question,
 )
@@ -34,9 +38,32 @@ from cython.cimports.gateway.protocols.observer import FOLD_SECONDS, LEFT_OUT, O
 from cython.cimports.gateway.protocols.slots import blend
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 
+from gateway.core.sighting import Interface, Sighting
 from gateway.protocols.observations import NeighbourClaim
 
 FORMS = ("request", "reply", "unasked", "announcement")
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def vlan_of(observer: Observer, packet: cython.pointer[Packet]) -> cython.int:
+    """The number in the frame's tag, or those of its last two tags as one number."""
+    frame: cython.pointer[Frame] = observer.batch.frames + packet.frame
+    vlan: cython.int = 0
+    at: cython.Py_ssize_t = frame.offset + (12 if frame.link == records.LINK_ETHERNET else 14)  # the EtherType
+    if frame.link in (records.LINK_ETHERNET, records.LINK_SLL):
+        while at + 6 <= packet.network_offset and observer.number(at, 2) in (ETHER_VLAN, ETHER_QINQ, ETHER_QINQ_OLD):
+            vlan = vlan % (1 << VLAN_BITS) << VLAN_BITS | observer.number(at + 2, 2) % (1 << VLAN_BITS)
+            at += 4
+    return vlan
+
+
+@cython.cfunc
+def link_sighting(observer: Observer, packet: cython.pointer[Packet]) -> object:
+    """A sighting with its VLAN."""
+    at: Any = observer.sighting(observer.mark(packet))
+    vlan: cython.int = vlan_of(observer, packet)
+    return Sighting(at.clock, at.time, at.frame, Interface(at.interface.name, at.interface.file, vlan)) if vlan else at
 
 
 @cython.cfunc
@@ -66,7 +93,7 @@ def claim(
     observer: Observer = neighbours.observer
     if not mac or (not address.high and cython.cast(uint32_t, address.low) == 0):  # a probe claims nothing
         return 0
-    key: uint64_t = with_address(observer.secret, address)
+    key: uint64_t = with_address(observer.secret + vlan_of(observer, packet), address)
     claimant: cython.pointer[Claimant] = neighbours.claimants + (key >> 32) % ADDRESSES
     claimed: uint64_t = key << 32 | blend(key, mac) >> 32
     changed: cython.bint = claimant.key != claimed and claimant.key >> 32 == claimed >> 32
@@ -89,7 +116,7 @@ def claim(
     return observer.emit(
         NeighbourClaim,
         (
-            observer.sighting(observer.mark(packet)),
+            link_sighting(observer, packet),
             observer.end(cython.address(observer.sender)),
             observer.end(cython.address(observer.receiver)),
             "ARP" if packet.protocol == records.ARP else "NDP",

@@ -17,7 +17,7 @@ cdef enum:
     LEFT_OUT = -1
 
 cdef enum:  # what a TCP flow has shown itself to be
-    SILENT, UNKNOWN, OPAQUE, SPLIT_HELLO, WEB, WEB_BODY, DIALOGUE
+    SILENT, UNKNOWN, OPAQUE, SPLIT_HELLO, WEB, WEB_BODY, DIALOGUE, WEB_HEAD
 
 cdef struct Place:  # what an End is made from
     Address address

@@ -27,6 +27,8 @@ from cython.cimports.gateway.protocols.neighbours import (
     ROUTER_ADVERTISEMENT,
     SOLICITATION,
     Neighbours,
+    link_sighting,
+    vlan_of,
 )
 from cython.cimports.gateway.protocols.observer import (
     DIALOGUE,
@@ -36,6 +38,7 @@ from cython.cimports.gateway.protocols.observer import (
     SPLIT_HELLO,
     UNKNOWN,
     WEB_BODY,
+    WEB_HEAD,
     Observer,
 )
 from cython.cimports.gateway.protocols.slots import blend
@@ -87,7 +90,7 @@ def on_segment(tap: Tap, packet: cython.pointer[Packet], role: cython.int) -> cy
         return read_hello(observer, tap.assembly, packet, True)
     if letter == 23 and role == SILENT and observer.starts(observer.start, b"\x17\3\3"):  # TLS, past its hello
         return OPAQUE
-    if role == WEB_BODY or letter in b"DGHOPR":
+    if role in (WEB_BODY, WEB_HEAD) or letter in b"DGHOPR":
         role = tap.web.segment(packet, role)
     if role not in (SILENT, UNKNOWN):
         return role
@@ -104,7 +107,7 @@ def on_dhcp(observer: Observer, packet: cython.pointer[Packet]) -> cython.int:
     if not observer.budgets.afford(DHCP, blend(observer.secret, packet.source_mac), observer.clock):
         return 0
     read: Any = dhcp.read_dhcp6 if packet.traits & records.IPV6 else dhcp.read_dhcp
-    at: object = observer.sighting(observer.mark(packet))
+    at: object = link_sighting(observer, packet)
     sender: object = observer.end(cython.address(observer.sender))
     receiver: object = observer.end(cython.address(observer.receiver))
     try:
@@ -143,12 +146,14 @@ def on_datagram(tap: Tap, packet: cython.pointer[Packet], lane: cython.pointer[L
 @cython.exceptval(-1, check=False)
 def on_advertisement(observer: Observer, packet: cython.pointer[Packet]) -> cython.int:
     account: uint64_t = blend(observer.secret, packet.source_mac)
-    key: uint64_t = observer.digest(blend(account, packet.source.low), observer.start - 4, observer.stop)
+    key: uint64_t = observer.digest(
+        blend(account + vlan_of(observer, packet), packet.source.low), observer.start - 4, observer.stop
+    )
     repeats: cython.int = observer.news(ADVERTISEMENT, account, key, 1, FREE_CLAIMS)
     if repeats == LEFT_OUT:
         return 0
     message: bytes = observer.copy(observer.start - ICMP_HEADER, observer.stop)
-    at: Any = observer.sighting(observer.mark(packet))
+    at: Any = link_sighting(observer, packet)
     sender: Any = observer.end(cython.address(observer.sender))
     try:
         observer.found.append(advertisements.read_advertisement(message, at, sender, repeats))
@@ -224,7 +229,7 @@ class Tap(Memory):
         self.assembly = Assembly(observer)
         self.contacts, self.dns = Contacts(observer, tables.flows_size, scale), Dns(observer, self.assembly)
         self.dialogues, self.neighbours = Dialogues(observer), Neighbours(observer)
-        self.pings, self.web = Pings(observer), Web(observer)
+        self.pings, self.web = Pings(observer), Web(observer, self.assembly)
 
     @cython.ccall
     def process(self, batch: Batch, clock: int64_t) -> list[Any]:

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t, uint16_t, uint64_t
 
 from gateway.core.memory cimport Memory
 from gateway.core.records cimport Packet
+from gateway.protocols.assembly cimport Assembly
 from gateway.protocols.observer cimport Observer
 from gateway.protocols.slots cimport Slots
 
@@ -31,6 +32,7 @@ cdef struct Watch:
 
 cdef class Web(Memory):
     cdef Observer observer
+    cdef Assembly assembly
     cdef Slots slots
     cdef Request *requests
     cdef Watch watches[WATCHES]

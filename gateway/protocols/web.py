@@ -11,6 +11,7 @@ from __future__ import annotations
 import cython
 from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.records import SECOND, Packet
+from cython.cimports.gateway.protocols.assembly import Assembly
 from cython.cimports.gateway.protocols.budgets import DOWNLOAD, HTTP_REQUEST, LOGIN, REDIRECT
 from cython.cimports.gateway.protocols.observer import (
     FOLD_SECONDS,
@@ -234,8 +235,8 @@ def on_body(web: Web, packet: cython.pointer[Packet], at: cython.Py_ssize_t) -> 
 
 @cython.cclass
 class Web(Memory):
-    def __init__(self, observer: Observer) -> None:
-        self.observer, self.slots = observer, Slots(REQUESTS, MINUTE)
+    def __init__(self, observer: Observer, assembly: Assembly) -> None:
+        self.observer, self.assembly, self.slots = observer, assembly, Slots(REQUESTS, MINUTE)
         self.requests = cython.cast(cython.pointer[Request], self.zeroed(REQUESTS, cython.sizeof(Request)))
 
     @cython.cfunc

@@ -35,6 +35,7 @@ cdef class Devices(Memory):
     cdef uint64_t *owners  # by host slot, for links that give no destination MAC
     cdef int64_t guests_spent  # the clock that the budget for new guests is spent up to
     cdef int64_t routed_until  # the clock until which the link is known to have a router
+    cdef bint knows_routers
     cdef int size
     cdef public Networks networks
     cdef readonly frozenset routers

@@ -151,7 +151,9 @@ def note_opening(
     delivered: cython.bint = (
         packet.destination_mac != 0 and not packet.traits & records.GROUP and packet.protocol != records.ARP
     )
-    if packet.source_mac and not sender.facts.router and first_hop(packet):
+    if packet.protocol == records.ARP and not (packet.traits & records.REQUEST and packet.traits & records.GROUP):
+        sender.facts.on_link |= devices.networks.holds(source)  # the address may be a neighbour's
+    elif packet.source_mac and not sender.facts.router and first_hop(packet):
         sender.last_source = source.low
         if not sender.facts.addresses[family].low:
             stand_in(devices, sender, source, packet)
@@ -269,13 +271,15 @@ def write_due(
     due.source_local = devices.networks.holds(cython.address(packet.source))
     due.destination_local = devices.networks.holds(cython.address(packet.destination))
     leaving: cython.bint = due.source_local or not (due.destination_local or packet.destination_owner)
-    # Whatever has carried another host's flow both ways may be a router that has yet to prove it.
+    # Whatever brings packets from outside may be a router that has yet to prove it, unless another is known to be.
     brought: cython.bint = due.destination_local and not due.source_local and not packet.source_owner
+    clock: int64_t = packet.moment.clock
+    has_router: cython.bint = devices.knows_routers or clock < max(devices.routed_until, sender.forwarding.client_until)
     due.from_device = (
         packet.source_mac != 0
         and not sender.facts.router
         and (first_hop(packet) or (sender.facts.on_link and leaving))
-        and not (brought and packet.moment.clock < sender.forwarding.proven_until)
+        and not (brought and (clock < sender.forwarding.proven_until or not has_router))
     )
 
 
@@ -298,7 +302,7 @@ class Devices(Memory):
 
     def know_routers(self, macs: frozenset[int]) -> None:
         """These are routers whatever the traffic shows: the gateway's own MACs, and its next hops'."""
-        self.routers = macs
+        self.routers, self.knows_routers = macs, bool(macs)
         index: cython.int
         for index in range(self.size):
             device: cython.pointer[Device] = self.devices + index

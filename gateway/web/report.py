@@ -105,7 +105,8 @@ class Report:
         rows: list[dict[str, Any]] = [
             activity._asdict()
             | {
-                "name": pipeline.inventory.named(activity.device).name,
+                "device": (device := pipeline.inventory.named(activity.device)),
+                "name": device.name,
                 "vendor": vendor_of(activity.device.mac),
                 "attacks": attacks[activity.device.mac],
                 "suffers": suffers[activity.device.mac],

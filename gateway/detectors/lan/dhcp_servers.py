@@ -42,6 +42,7 @@ GUESS = "two servers gave one request different answers; neither was known, and 
 class Server:
     end: End
     version: int
+    vlan: int
     since: int = LONG_AGO  # clock
     heard: int = LONG_AGO
     first_transaction: int | None = None
@@ -81,10 +82,10 @@ class RogueDhcp(Detector):
             return self._on_life(seen)
         if self._kept is None:
             self._kept = inventory.state.get(self.name, [])
-            for mac, address, version, subnet, routers, resolvers in inventory.state.get(self.name, ()):
+            for mac, address, version, vlan, subnet, routers, resolvers in inventory.state.get(self.name, ()):
                 given = {"subnet": subnet, "routers": tuple(routers), "resolvers": tuple(resolvers)}
-                server = Server(host_at(address, mac), version, **given)
-                self._servers.add(f"{version} {mac or address}", server, seen.at.clock)
+                server = Server(host_at(address, mac), version, vlan, **given)
+                self._servers.add(f"{version} {vlan} {mac or address}", server, seen.at.clock)
         if not seen.from_server:
             return self._on_choice(seen, inventory) if seen.type == "request" and seen.version == 4 else ()
         if not (seen.addresses or seen.type == "nak" or (seen.version == 6 and seen.resolvers)):
@@ -97,15 +98,19 @@ class RogueDhcp(Detector):
     def _keep(self, inventory: Inventory) -> None:
         self._changed = False
         usual = [server for server in self._servers if not server.usual]
-        kept = [[one.end.mac, one.end.address, one.version, one.subnet, one.routers, one.resolvers] for one in usual]
+        kept = [
+            [one.end.mac, one.end.address, one.version, one.vlan, one.subnet, one.routers, one.resolvers]
+            for one in usual
+        ]
         if kept != self._kept:
             self._kept = [*kept]
             inventory.keep(self.name, kept)
 
     def _on_answer(self, answer: DhcpMessage) -> Iterator[Finding]:
-        clock, key = answer.at.clock, f"{answer.version} {answer.sender.mac or answer.sender.address}"
+        clock, vlan = answer.at.clock, answer.at.interface.vlan
+        key = f"{answer.version} {vlan} {answer.sender.mac or answer.sender.address}"
         server = self._servers.get(key) or self._servers.add(
-            key, Server(answer.sender, answer.version, clock, clock, answer.transaction), clock
+            key, Server(answer.sender, answer.version, vlan, clock, clock, answer.transaction), clock
         )
         before = server.end, server.usual, server.subnet, server.routers, server.resolvers, server.answer is None
         server.end, server.heard, server.answer = self._sender_of(answer, server), clock, answer
@@ -165,7 +170,7 @@ class RogueDhcp(Detector):
         """A starved server answers nobody. But if its router is still there, nothing has been replaced."""
         for router, (usual, new) in list(self._doubts.items()):
             if isinstance(seen, NeighbourClaim):
-                alive = seen.address == router and seen.sender.mac != new.end.mac
+                alive = (seen.address, seen.at.interface.vlan) == (router, new.vlan) and seen.sender.mac != new.end.mac
             else:
                 alive = seen.began.clock > new.since and usual.end.mac is not None and way_out(seen) == usual.end.mac
             if new.usual or seen.at.clock - new.heard > HOUR:
@@ -182,11 +187,12 @@ class RogueDhcp(Detector):
             f.end.mac == server.end.mac or address in f.routers + f.resolvers for f in fours
         ):
             return None
-        return next((other for other in fours if other.subnet == subnet_of(address)), None)
+        return next((other for other in fours if (other.vlan, other.subnet) == (server.vlan, subnet_of(address))), None)
 
     def _on_choice(self, request: DhcpMessage, inventory: Inventory) -> Iterator[Finding]:
         """A switch hides an offer that goes to the client alone. The client's choice of it goes to everyone."""
-        answered = [(server, server.answer) for server in self._servers if server.answer]
+        vlan = request.at.interface.vlan
+        answered = [(server, server.answer) for server in self._servers if server.answer and server.vlan == vlan]
         chosen = request.server_id
         if not chosen or any(chosen in (answer.server_id, server.end.address) for server, answer in answered):
             return
@@ -194,7 +200,7 @@ class RogueDhcp(Detector):
             known = not usual.usual and (usual.routes or request.at.clock - usual.since > SENIOR)
             if known and _request_of(answer) == _request_of(request) and chosen not in usual.routers:
                 owner = next((one for one in inventory.profiles.values() if chosen in one.addresses), None)
-                hidden = Server(host_at(chosen, owner.mac if owner else None), 4)
+                hidden = Server(host_at(chosen, owner.mac if owner else None), 4, vlan)
                 if self._accuse(hidden, usual, "a client turned the usual server's offer down, and took this one's"):
                     yield self._finding(hidden, request.at, request)
                 return
@@ -227,8 +233,8 @@ class RogueDhcp(Detector):
 
 
 def _compete(one: Server, other: Server) -> bool:
-    """They differ, and serve one subnet or have answered one request. Any other may be another VLAN's."""
-    if one.version != other.version:
+    """They differ, and serve one subnet or have answered one request. Any other may be another link's."""
+    if one.version != other.version or one.vlan != other.vlan:
         return False
     if one.subnet == other.subnet:
         return one.routers != other.routers or set(one.resolvers) != set(other.resolvers)

@@ -30,9 +30,9 @@ Member = TypeVar("Member", bound=Heard)
 
 
 class Elders(Generic[Member]):
-    """The few that serve a link. When it is full the newest gives way, so forged MACs only replace each other."""
+    """The few that serve the links. When it is full the newest gives way, so forged MACs only replace each other."""
 
-    MOST, LIFETIME = 16, 30 * DAY
+    MOST, LIFETIME = 32, 30 * DAY
 
     def __init__(self) -> None:
         self._members: dict[str, Member] = {}

@@ -44,6 +44,7 @@ SHORTEST_PREFIX = 16  # bits; a shorter one is no link's, and a shorter route is
 @dataclass(slots=True, eq=False)
 class Router:
     end: End
+    vlan: int
     since: int = LONG_AGO  # clock of its first advertisement
     heard: int = LONG_AGO
     advertises: bool = True  # or else it is known to forward IPv4 only
@@ -78,11 +79,16 @@ class RogueRouters(Detector):
             return ()
         if self._kept is None:
             self._kept = inventory.state.get(self.name, [])
-            for mac, address, preference in inventory.state.get(self.name, ()):
-                self._routers.add(mac, Router(host_at(address, mac), preference=preference), seen.at.clock)
+            for mac, address, vlan, preference in inventory.state.get(self.name, ()):
+                router = Router(host_at(address, mac), vlan, preference=preference)
+                self._routers.add(f"{vlan} {mac}", router, seen.at.clock)
         found = list(self._on_advertisement(seen, inventory))
         settled = [one for one in self._routers if one.since == LONG_AGO or one.heard - one.since >= LONGEST_GAP]
-        kept = [[one.end.mac, one.end.address, one.preference] for one in settled if one.end.mac and not one.reason]
+        kept = [
+            [one.end.mac, one.end.address, one.vlan, one.preference]
+            for one in settled
+            if one.end.mac and not one.reason
+        ]
         if kept != self._kept:
             self._kept = [*kept]
             inventory.keep(self.name, kept)
@@ -96,12 +102,14 @@ class RogueRouters(Detector):
             mac, when = way_out(seen), seen.began
         if not mac:
             return ()
-        witness = self._routers.get(mac) or Router(End("", 0, mac, True, None), advertises=False)
+        vlan = seen.at.interface.vlan  # a flow has none, so on a tagged link only ARP and NDP bear witness
+        witness = self._routers.get(f"{vlan} {mac}") or Router(End("", 0, mac, True, None), vlan, advertises=False)
         return self._beside(witness, when.clock, seen.at, inventory)
 
     def _on_advertisement(self, seen: RouterAdvertisement, inventory: Inventory) -> Iterator[Finding]:
-        clock, key = seen.at.clock, seen.sender.mac or seen.sender.address
-        router = self._routers.get(key) or self._routers.add(key, Router(seen.sender, clock, clock), clock)
+        clock, vlan = seen.at.clock, seen.at.interface.vlan
+        key = f"{vlan} {seen.sender.mac or seen.sender.address}"
+        router = self._routers.get(key) or self._routers.add(key, Router(seen.sender, vlan, clock, clock), clock)
         router.end, router.heard, router.preference, router.latest = seen.sender, clock, seen.preference, seen
         since, number = router.storm if clock - router.storm[0] < STORM_SPAN else (clock, 0)
         router.storm = since, number + 1 + seen.repeats * (number > 0)
@@ -129,7 +137,7 @@ class RogueRouters(Detector):
         trusted = self._is_trusted(witness)
         for other in self._routers:
             present = other.latest is not None and other.since < heard and at.clock - other.heard < LONGEST_GAP
-            if other is witness or other.reason or not present or self._is_trusted(other):
+            if other is witness or other.vlan != witness.vlan or other.reason or not present or self._is_trusted(other):
                 continue
             if (trusted or witness.since < other.since) and (reason := _intrudes(other, witness, inventory)):
                 other.reason, other.usual = reason, f"the router is {witness.end.mac or witness.end.address}"
@@ -142,7 +150,7 @@ class RogueRouters(Detector):
         offers = "the preferred router" if seen.preference == HIGH else "a router"
         return against(
             *(KIND, at, router.end, ALL_NODES, "IPv6-ICMP", "icmpv6.type == 134"),
-            key=(KIND.name, seen.at.interface.name),  # one incident, however many MACs it forges
+            key=(KIND.name, seen.at.interface.name, router.vlan),  # one incident, however many MACs it forges
             began=seen.at,
             packets=1 + seen.repeats,
             flows=0,

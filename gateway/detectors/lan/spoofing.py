@@ -47,6 +47,8 @@ ANNOUNCEMENTS, PAUSE = 8, 15 * SECOND
 PROXIED = 4  # addresses that one MAC answers for, from which it is a proxy
 MOST_MACS, MOST_ADDRESSES, MOST_CLAIMS, MOST_OWNERS = 1024, 1024, 16, 4
 
+OnLink = tuple[int, str]  # a VLAN, and an address or a MAC
+
 
 @dataclass(slots=True)
 class Claim:
@@ -85,9 +87,9 @@ class ArpSpoofing(Detector):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._claims: Recent[str, dict[str, Claim]] = Recent(MOST_MACS, DAY)  # by MAC, then address
-        self._owners: Recent[str, dict[str, Owner]] = Recent(MOST_ADDRESSES, DAY)  # by address, then MAC
-        self._gateways: Recent[str, bool] = Recent(16, 7 * DAY)  # as DHCP names them
+        self._claims: Recent[OnLink, dict[str, Claim]] = Recent(MOST_MACS, DAY)  # by MAC, then address
+        self._owners: Recent[OnLink, dict[str, Owner]] = Recent(MOST_ADDRESSES, DAY)  # by address, then MAC
+        self._gateways: Recent[OnLink, bool] = Recent(64, 7 * DAY)  # as DHCP names them
         self._ways_out: tuple[str, ...] = ()  # MACs, the latest first
         self._calm_from = 0  # the clock from which no reply that nobody asked for is recent
 
@@ -103,7 +105,8 @@ class ArpSpoofing(Detector):
         if seen.protocol == "NDP" and seen.form != "request" and not seen.override:  # a proxy's; it displaces nobody
             return ()
         clock, mac, address = seen.at.clock, seen.sender.mac or seen.mac, seen.address
-        owners = self._owners.get(address, clock) or {}
+        vlan = seen.at.interface.vlan
+        owners = self._owners.get((vlan, address), clock) or {}
         owner = owners.get(mac) if len(owners) == 1 and clock > self._calm_from else None
         if owner and clock < owner.settled_until and seen.form in owner.settled:  # as nearly every claim is
             owner.last = clock
@@ -114,7 +117,7 @@ class ArpSpoofing(Detector):
             mac = seen.mac
         elif seen.mac != mac and seen.mac in owners:  # passes the truth on, as a spoofer does when it stops
             return ()
-        claims = self._claims.put(mac, self._claims.get(mac, clock) or {}, clock)
+        claims = self._claims.put((vlan, mac), self._claims.get((vlan, mac), clock) or {}, clock)
         rightful = next(iter(owners.values()), None)
         rival = rightful if rightful and rightful.mac != mac else None
         claim = self._note(seen, claims, rival)
@@ -132,11 +135,12 @@ class ArpSpoofing(Detector):
 
     def _on_lease(self, message: DhcpMessage) -> None:
         if message.type == "ack":
+            vlan = message.at.interface.vlan
             for address in message.routers[:2]:
-                self._gateways.put(address, True, message.at.clock)
+                self._gateways.put((vlan, address), True, message.at.clock)
             for address in message.addresses:
-                if not self._gateways.get(address, message.at.clock):
-                    self._owners.discard(address)
+                if not self._gateways.get((vlan, address), message.at.clock):
+                    self._owners.discard((vlan, address))
 
     def _note(self, seen: NeighbourClaim, claims: dict[str, Claim], rival: Owner | None) -> Claim:
         clock, claim = seen.at.clock, claims.pop(seen.address, None)
@@ -175,14 +179,14 @@ class ArpSpoofing(Detector):
             if len(owners) == MOST_OWNERS:
                 owners.popitem()
             owners[mac] = Owner(mac, clock, clock, seen.router or is_router(seen.sender))
-        self._owners.put(seen.address, owners, clock)
+        self._owners.put(_claimed(seen), owners, clock)
 
     def _why_false(
         self, seen: NeighbourClaim, claim: Claim, claims: dict[str, Claim], rival: Owner | None
     ) -> str | None:
         clock, own = seen.at.clock, self._own(seen.sender, seen.address, claims)
         gateway = rival is not None and (
-            rival.router or rival.mac in self._ways_out or bool(self._gateways.get(seen.address, clock))
+            rival.router or rival.mac in self._ways_out or bool(self._gateways.get(_claimed(seen), clock))
         )
         if claim.pushes and (gateway or not claim.used):
             other = claims.get(claim.told)
@@ -208,16 +212,23 @@ class ArpSpoofing(Detector):
     def _shares(self, seen: NeighbourClaim, own: str | None) -> bool:
         """Whether the claimant is the owner's second interface, or its stand-in: each speaks for the other."""
         clock = seen.at.clock
-        rightful = next(iter(self._owners.get(seen.address, clock) or ()), "")
-        theirs = self._claims.get(rightful, clock) or {}
+        rightful = next(iter(self._owners.get(_claimed(seen), clock) or ()), "")
+        theirs = self._claims.get((seen.at.interface.vlan, rightful), clock) or {}
         stands_in = own is not None and seen.form != "reply" and own_address(theirs, (), seen.address)
         return own in theirs or bool(stands_in)
 
     def _finding(self, seen: NeighbourClaim, address: str, claim: Claim, claims: dict[str, Claim]) -> Finding:
         sender, clock = seen.sender, seen.at.clock
         mac = sender.mac or seen.mac
-        owner = next((other for other in self._owners.get(address, clock) or () if other != mac), None)
-        culprit = host_at(self._own(sender, address, claims) or address, mac)
+        owners = self._owners.get((seen.at.interface.vlan, address), clock) or ()
+        owner = next((other for other in owners if other != mac), None)
+        self.site.inventory.disown(mac, address, clock)
+        if (other_half := claims.get(claim.told)) and other_half.told == address:
+            self.site.inventory.disown(mac, claim.told, clock)
+        if own := self._own(sender, address, claims):
+            culprit = host_at(own, mac)
+        else:
+            culprit = End("::" if ":" in address else "0.0.0.0", 0, mac, True, None)
         return against(
             *(KIND, seen.at, culprit, End(address, 0, owner, True, None), seen.protocol),
             shown_by="arp" if seen.protocol == "ARP" else "icmpv6",
@@ -235,12 +246,16 @@ class ArpSpoofing(Detector):
 
     def _is_borrowed(self, seen: NeighbourClaim) -> bool:
         """Hosts check on a neighbour with requests to it alone, but from an address of their own."""
-        if seen.protocol != "ARP" or seen.sender.mac in (self._owners.get(seen.address, seen.at.clock) or ()):
+        if seen.protocol != "ARP" or seen.sender.mac in (self._owners.get(_claimed(seen), seen.at.clock) or ()):
             return False
         return seen.address not in addresses_of(seen.sender, self.site.inventory)
 
     def _own(self, sender: End, claimed: str, claims: dict[str, Claim]) -> str | None:
         return own_address(claims, addresses_of(sender, self.site.inventory), claimed)
+
+
+def _claimed(seen: NeighbourClaim) -> OnLink:
+    return seen.at.interface.vlan, seen.address
 
 
 def own_address(claims: dict[str, Claim], known: Iterable[str], claimed: str) -> str | None:
