@@ -5,26 +5,31 @@ Run it on an otherwise idle machine: the sender takes one core.
 
 import os
 import re
-import socket
 import statistics
+import struct
 import subprocess
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import click
 from scapy.utils import checksum
 
+from benchmarks import impostors
 from benchmarks.commands import with_list
 from benchmarks.quarantine import RESPONSES
-from tests.live import Daemon, favour, get, inside, syn_frames, write_frames
+from tests import layouts
+from tests.live import Daemon, favour, get, syn_frames, write_frames
 from tests.support import BIN
 from tests.testnet import Network
 
 # Everything is on, but for holding the sender.
 CONFIG = 'capture.interfaces = "{}"\nquarantine.mode = "dry-run"' + RESPONSES
 DEVICES = 240
-FRAMES = 50_000
+FRAMES = 48_000
+SLOW, FAST = 2000, 100_000  # packets a second
+ERRANDS = 1000  # of which so many are the other devices'
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 # After the packet socket has had its copy. Without forwarding to pay for, the sender goes twice as fast.
 DROP = 'table netdev bench { chain ingress { type filter hook ingress device "lan0" priority 0; policy drop; }; }'
@@ -35,16 +40,20 @@ def on_core(index):
     return "taskset", "-c", sorted(os.sched_getaffinity(0))[index]
 
 
-def add_devices(net):
-    """Each gets a MAC and an address of its own on one cable, and sends a packet."""
-    host, numbers = net.devices[1], range(12, 12 + DEVICES)
-    host.configure(
-        *(f"link add link eth0 name v{n} up type macvlan\naddress add 192.168.50.{n}/32 dev v{n}" for n in numbers)
-    )
-    for n in numbers:
-        with inside(host, socket.socket, socket.AF_INET, socket.SOCK_DGRAM) as sock:
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, f"v{n}".encode())
-            sock.sendto(b"", (net.gateway.ip, 9))
+def with_errands(flood, rate, next_hop):
+    """The flood's frames, and among them those of other devices, each of which calls a server of its own.
+
+    A flood gets only a few verdicts a second, however fast it is. Most of these packets get one, so together they
+    sample the latency evenly.
+    """
+    every, router = rate // ERRANDS, bytes.fromhex(next_hop.mac.replace(":", ""))
+    for number, frame in enumerate(flood):
+        if number % every:
+            yield frame
+        else:
+            who, payload = 12 + number // every % DEVICES, struct.pack("!4H", 1024 + number // every, 5683, 8, 0)
+            packet = layouts.ipv4(17, payload, bytes([192, 168, 50, who]), bytes([198, 19, 0, who]), number=number)
+            yield router + bytes([0, 0x17, 0x88, 0, 0, who]) + b"\x08\0" + packet
 
 
 def from_strangers(device, victim, next_hop):
@@ -70,14 +79,14 @@ def stolen_seconds():
 
 
 def measure(label, daemon, device, frames, rate, seconds, meanwhile=None):
-    """Send SYNs at a rate, or as fast as tcpreplay can. `meanwhile` is done once a second, and timed."""
+    """Send frames at a rate, or as fast as tcpreplay can. `meanwhile` is done once a second, and timed."""
     before, cpu, stolen, began = daemon.metrics(), daemon.cpu_seconds(), stolen_seconds(), time.monotonic()
     speed = f"--pps={rate}" if rate else "--topspeed"
     options = "-i", "eth0", "--preload-pcap", "--loop=0", f"--duration={seconds}", speed
     sender = device.start(*on_core(0), "tcpreplay", *options, frames, limit=seconds + 30, **PIPES)
     favour(sender)
     times = []
-    while meanwhile and time.monotonic() - began < seconds - 2:
+    while meanwhile and time.monotonic() - began < seconds - 1.5:
         time.sleep(1)
         start = time.perf_counter()
         meanwhile()
@@ -88,44 +97,66 @@ def measure(label, daemon, device, frames, rate, seconds, meanwhile=None):
     seen, drops = (after[name] - before[name] for name in ("gateway_packets_total", "gateway_kernel_drops_total"))
     click.echo(
         f"{label}: {sent:,.0f} packets/s sent, {seen:,.0f} seen, {drops:,.0f} dropped, {core:.1%} of a core "
-        f"({(stolen_seconds() - stolen) / seconds:.1%} stolen); {latency(before, after)}"
+        f"({(stolen_seconds() - stolen) / seconds:.1%} stolen); {latency(before, after)}; "
+        f"{after['gateway_devices']:.0f} devices, peak {daemon.memory():.1f} MiB"
         + (f"; each took {statistics.median(times):.0f} ms, at most {max(times):.0f}" if times else "")
     )
 
 
+def rows(net, daemon, folder):
+    """By name: the frames, the packets a second, and what is done each second meanwhile."""
+
+    def written(name, flood, rate=FAST):
+        return write_frames(folder / f"{name}.pcap", with_errands(flood, rate, net.gateway))
+
+    ends = net.devices[0], net.wan, net.gateway
+    syns = written("fast", syn_frames(*ends, FRAMES))
+    return {
+        "slow": (written("slow", syn_frames(*ends, FRAMES), SLOW), SLOW, None),
+        "fast": (syns, FAST, None),
+        "routed": (syns, None, None),
+        "scrapes": (syns, FAST, lambda: get(net.gateway, "/metrics")),
+        "status": (syns, FAST, lambda: (daemon.status(), daemon.ask("quarantine"))),  # as the page polls
+        "reloads": (syns, FAST, lambda: daemon.ask("reload")),
+        "writes": (syns, FAST, lambda: daemon.ask("save")),
+        "strangers": (written("strangers", from_strangers(*ends)), FAST, None),
+        "impostors": (
+            written("impostors", islice(impostors.frames(), 4 * FRAMES)),
+            FAST,
+            lambda: (get(net.gateway, "/metrics"), daemon.status(), daemon.ask("save")),
+        ),
+        "unforwarded": (syns, None, None),
+    }
+
+
 @click.command()
 @click.option("--seconds", default=30, help="Of each measurement.")
+@click.option("--only", multiple=True, metavar="ROW", help="Measure only the rows of these names.")
 @click.option("--realtime", is_flag=True, help="Put the daemon ahead of every other process, on a busy machine.")
-def main(seconds, realtime):
+def main(seconds, only, realtime):
     with tempfile.TemporaryDirectory() as name, Network() as net:
-        folder, device = Path(name), net.devices[0]
-        frames = write_frames(folder / "syn.pcap", syn_frames(device, net.wan, net.gateway, FRAMES))
+        folder = Path(name)
         # The victim stays silent, so that the rate on the link is the sender's.
         net.wan.run("nft", "table ip bench { chain input { type filter hook input priority 0; tcp dport 80 drop; }; }")
         program = *on_core(-1), BIN / "gateway"
         config = CONFIG + with_list(folder).read_text()
-        daemon = Daemon(net.gateway, folder, config=config.format("br-lan"), program=program, limit=12 * seconds + 120)
+        daemon = Daemon(net.gateway, folder, config=config.format("br-lan"), program=program, limit=15 * seconds + 120)
         favour(daemon.process)
+        daemon.wait(lambda: " listed, " in daemon.log(), "the list")
         if realtime:
             os.sched_setscheduler(daemon.process.pid, os.SCHED_FIFO, os.sched_param(1))
-        time.sleep(10)  # for the list to be indexed
-        cpu = daemon.cpu_seconds()
-        time.sleep(2 * seconds)
-        click.echo(f"idle: {(daemon.cpu_seconds() - cpu) / 2 / seconds:.2%} of a core, {daemon.memory():.1f} MiB")
-        measure("slow", daemon, device, frames, 1000, seconds)
-        measure("fast", daemon, device, frames, 100_000, seconds)
-        measure("top speed, routed", daemon, device, frames, None, seconds)
-        add_devices(net)
-        label = f"scrapes of {daemon.metrics()['gateway_devices']:.0f} devices"
-        measure(label, daemon, device, frames, 100_000, seconds, lambda: get(net.gateway, "/metrics"))
-        measure("reloads", daemon, device, frames, 100_000, seconds, lambda: daemon.ask("reload"))
-        measure("writes to the store", daemon, device, frames, 100_000, seconds, lambda: daemon.ask("save"))
-        forged = write_frames(folder / "forged.pcap", from_strangers(device, net.wan, net.gateway))
-        measure("every source new", daemon, device, forged, 100_000, seconds)
-        daemon.config.write_text(config.format("lan0"))
-        daemon.ask("reload")
-        net.gateway.run("nft", DROP)
-        measure("top speed, not forwarded", daemon, device, frames, None, seconds)
+        if not only or "idle" in only:
+            cpu = daemon.cpu_seconds()
+            time.sleep(2 * seconds)
+            click.echo(f"idle: {(daemon.cpu_seconds() - cpu) / 2 / seconds:.2%} of a core, {daemon.memory():.1f} MiB")
+        for label, (frames, rate, meanwhile) in rows(net, daemon, folder).items():
+            if only and label not in only:
+                continue
+            if label == "unforwarded":
+                daemon.config.write_text(config.format("lan0"))
+                daemon.ask("reload")
+                net.gateway.run("nft", DROP)
+            measure(label, daemon, net.devices[0], frames, rate, seconds, meanwhile)
         click.echo(f"peak memory: {daemon.memory():.1f} MiB; alerts: {daemon.stats()['alerts']}")
         daemon.stop()
 

@@ -33,7 +33,7 @@ class Pipeline:
         self.extractor = Extractor(bundle.manifest.flow.features, key, config.table_scale)
         self.extractor.decoder.tunnels.guesses = not live
         self.tap = Tap(self.extractor.tables, key, config.table_scale)
-        self.inventory = Inventory()
+        self.inventory = Inventory(config.table_scale)
         self.suppressions = Suppressions(self.inventory)
         self.tracker = Tracker(self.suppressions, self.inventory)
         self.site = Site(

@@ -25,13 +25,15 @@ class Catalogue:
     def admit(self, profile: Profile, service: Service) -> None:
         """Only the device's own make room for it."""
         if len(profile.services) >= self.room(profile):
-            evicted = sorted(profile.services.values(), key=worth)[: len(profile.services) // 6]
-            self.discard(profile, evicted)
-            self.evicted += len(evicted)
+            self.evict(profile, sorted(profile.services.values(), key=worth)[: len(profile.services) // 6])
         if service.usual and not profile.uses(service.name):
             self._share(service.name, 1)
         profile.services[service.key] = service
         self.size += 1
+
+    def evict(self, profile: Profile, services: list[Service]) -> None:
+        self.discard(profile, services)
+        self.evicted += len(services)
 
     def discard(self, profile: Profile, services: list[Service]) -> None:
         for service in services:

@@ -6,8 +6,8 @@ from typing import Any
 from gateway.inventory.profile import Key, Profile, Service
 
 MAX_TALLIES = 512  # of one device between two saves
-FEW_TALLIES = 16  # the same, once there are ALL_TALLIES, as after hours of a full disk
-ALL_TALLIES = 8192
+FEW_TALLIES, MANY_TALLIES = 16, 4096  # the same, once there are so many in all, as after hours of a full disk
+FEWEST_TALLIES, ALL_TALLIES = 2, 6144  # and in a flood of forged MACs
 MAX_HOURS = 8192  # of all devices' traffic
 LOOKUP = "DNS"  # in place of a protocol, for a domain that a device has only looked up
 
@@ -52,7 +52,7 @@ class Changes:
         if tally := tallies.get(key):
             if time > tally.last_seen:
                 tally.last_seen = time
-        elif must or len(tallies) << (key[1] == LOOKUP) < (MAX_TALLIES if self._tallies < ALL_TALLIES else FEW_TALLIES):
+        elif must or len(tallies) << (key[1] == LOOKUP) < self._share():
             tally = tallies[key] = Tally(time)
             self._tallies += 1
         return tally
@@ -83,6 +83,11 @@ class Changes:
             self.devices[profile.mac] = None
         else:
             del self.devices[profile.mac]
+
+    def _share(self) -> int:
+        if self._tallies < MANY_TALLIES:
+            return MAX_TALLIES
+        return FEW_TALLIES if self._tallies < ALL_TALLIES else FEWEST_TALLIES
 
     def _drop_history(self, mac: str) -> None:
         self._tallies -= len(self.services.pop(mac, ()))

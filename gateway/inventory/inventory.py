@@ -9,6 +9,7 @@ from typing import Any
 from gateway.core.device import Activity, Device
 from gateway.core.durations import HOUR, SECOND
 from gateway.core.recent import Recent
+from gateway.inventory import allowance
 from gateway.inventory.catalogue import Catalogue
 from gateway.inventory.changes import Changes
 from gateway.inventory.names import folded
@@ -26,7 +27,9 @@ OF_THE_STORE = ("eve_taken", "latest_incident")  # in its table of state
 
 
 class Inventory:
-    def __init__(self) -> None:
+    def __init__(self, scale: int = 1) -> None:
+        """`scale` multiplies the memory for services and names."""
+        self._most_bytes = scale * allowance.MOST_BYTES
         self.observe = Observer(self).observe  # the pipeline calls it before any detector's
         self.contact: Contact | None = None  # of the FlowActivity being observed; None unless a device is its client
         self.names: dict[str, str] = {}  # the owner's, by MAC: the only ones that a suppression matches
@@ -256,6 +259,10 @@ class Inventory:
         profile.recorded = self._is_recorded(mac)
         self.changed(profile, urgent=True)
         return profile
+
+    def make_room(self) -> None:
+        """Call it between observations, every few hundred."""
+        allowance.make_room(self.profiles.values(), self.catalogue, self._most_bytes)
 
     def changed(self, profile: Profile, urgent: bool = False) -> None:
         if self.changes:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cython
+from cython.cimports.gateway.inventory.observer import WEIGH_EVERY
 from cython.cimports.libc.stdint import int64_t
 
 from gateway.core.device import Device
@@ -65,6 +66,9 @@ class Observer:
         self.inventory = inventory
 
     def observe(self, observation: Any) -> None:
+        self.unweighed = (self.unweighed + 1) % WEIGH_EVERY
+        if not self.unweighed:
+            self.inventory.make_room()
         kind = type(observation)
         self.changes = self.inventory.changes
         if kind is FlowActivity:

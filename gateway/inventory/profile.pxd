@@ -3,6 +3,9 @@ from libc.stdint cimport int64_t, uint32_t
 
 cdef enum:
     FEW_HOSTS = 32  # addresses with a name that any device keeps; it gets more for each service
+    SERVICE_BYTES = 400  # of memory, with its key, its address and its places in dicts, but without its name's letters
+    HOST_BYTES = 180  # the same for a Host
+    PLACE_BYTES = 18  # in `hosts` and `host_keys`
 
 
 @cython.final
@@ -32,5 +35,6 @@ cdef class Profile:
     cdef void drop_old_hosts(self)
     cpdef object host_of(self, str address)
     cpdef void name_address(self, str address, object host)
+    cpdef int64_t weight(self)
     cpdef bint knows(self, str name)
     cpdef bint uses(self, str name)

@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cython
-from cython.cimports.gateway.inventory.profile import FEW_HOSTS
+from cython.cimports.gateway.inventory.profile import FEW_HOSTS, HOST_BYTES, PLACE_BYTES, SERVICE_BYTES
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memmove
 
@@ -189,6 +190,35 @@ class Profile:
                 kept.append(self.hosts[index])
         self.hosts, self.host_keys = kept, self.host_keys[: len(kept) * cython.sizeof(int64_t)]
 
+    @cython.ccall
+    def weight(self) -> int64_t:
+        """About how many bytes its services and names take."""
+        total: int64_t = SERVICE_BYTES * (len(self.services) + len(self.attempts)) + PLACE_BYTES * len(self.hosts)
+        key: tuple  # type: ignore[type-arg]
+        host: object
+        previous: object = None
+        for key in self.services:
+            total += len(key[0])
+        for key in self.attempts:
+            total += len(key[0])
+        for host in self.hosts:
+            if host is not previous:  # the addresses of one answer follow each other, and share it
+                total += HOST_BYTES + len(host[0]) + len(host[1])
+            previous = host
+        return total
+
+    def shrink(self, everything: bool) -> None:
+        """Free the room of evicted services, with the names that only they needed; or with all names and attempts."""
+        self.services = dict(self.services.items())  # a dict keeps its largest size
+        if everything:
+            self.attempts, self.hosts, self.host_keys = {}, [], bytearray()
+        else:
+            self.drop_old_hosts()
+
+    def unsettle(self) -> None:
+        """Its habits are no longer all known, so it takes a whole calm period to be steady."""
+        self.steady, self.growth = False, max(self.growth, STEADY_GROWTH + 1)
+
     def review(self, learning: int) -> None:
         """Judge whether it is steady. Due half way through learning, at its end, and as often from then on."""
         if self.next_review:
@@ -204,6 +234,14 @@ class Profile:
     def relearn(self) -> None:
         self.watched = self.growth = self.strikes = self.next_review = self.peak_sent = 0
         self.learning, self.steady = True, False
+
+
+def weight_of(profiles: Iterable[Profile]) -> int:
+    profile: Profile
+    total: int64_t = 0
+    for profile in profiles:
+        total += profile.weight()
+    return total
 
 
 def worth(service: Service) -> int64_t:

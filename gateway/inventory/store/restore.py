@@ -40,6 +40,8 @@ def restore(store: Store, inventory: Inventory) -> None:
                 service.flows, service.sent, service.received, service.minutes, service.days = total[2:FLAGS]
                 service.answered, service.suspect, service.stored = bool(flags & ANSWERED), bool(flags & SUSPECT), True
                 inventory.restore(inventory.profiles[mac], service)
+        if totals:
+            inventory.make_room()
     inventory.state = {name: json.loads(value) for name, value in store.db.execute("SELECT * FROM state")}
 
 
