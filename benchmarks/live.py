@@ -59,8 +59,14 @@ def with_errands(flood, rate, next_hop):
 def from_strangers(device, victim, next_hop):
     """SYNs that fill the tables. Their sources are in the range that is set aside for benchmarks."""
     for number, frame in enumerate(syn_frames(device, victim, next_hop, FRAMES)):
-        head = frame[14:24] + bytes([0, 0, 198, 18]) + number.to_bytes(2) + frame[30:34]
-        yield frame[:24] + checksum(head).to_bytes(2) + head[12:] + frame[34:]
+        yield frame[:26] + bytes([198, 18]) + number.to_bytes(2) + frame[30:]
+
+
+def with_checksum(frame):
+    """The bridge drops an IPv4 packet without one."""
+    if frame[12:14] != b"\x08\0":
+        return frame
+    return frame[:24] + checksum(frame[14:24] + frame[26:34]).to_bytes(2) + frame[26:]
 
 
 def latency(before, after):
@@ -107,7 +113,7 @@ def rows(net, daemon, folder):
     """By name: the frames, the packets a second, and what is done each second meanwhile."""
 
     def written(name, flood, rate=FAST):
-        return write_frames(folder / f"{name}.pcap", with_errands(flood, rate, net.gateway))
+        return write_frames(folder / f"{name}.pcap", map(with_checksum, with_errands(flood, rate, net.gateway)))
 
     ends = net.devices[0], net.wan, net.gateway
     syns = written("fast", syn_frames(*ends, FRAMES))
@@ -138,13 +144,14 @@ def main(seconds, only, realtime):
         folder = Path(name)
         # The victim stays silent, so that the rate on the link is the sender's.
         net.wan.run("nft", "table ip bench { chain input { type filter hook input priority 0; tcp dport 80 drop; }; }")
-        program = *on_core(-1), BIN / "gateway"
+        program = *on_core(-1), "nice", "-n", -10, BIN / "gateway"  # for every thread, as in the unit
         config = CONFIG + with_list(folder).read_text()
         daemon = Daemon(net.gateway, folder, config=config.format("br-lan"), program=program, limit=15 * seconds + 120)
         favour(daemon.process)
         daemon.wait(lambda: " listed, " in daemon.log(), "the list")
         if realtime:
-            os.sched_setscheduler(daemon.process.pid, os.SCHED_FIFO, os.sched_param(1))
+            for thread in map(int, os.listdir(f"/proc/{daemon.process.pid}/task")):  # noqa: PTH208
+                os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1 + (thread == daemon.process.pid)))
         if not only or "idle" in only:
             cpu = daemon.cpu_seconds()
             time.sleep(2 * seconds)

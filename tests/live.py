@@ -96,7 +96,7 @@ def syn_frames(device, victim, next_hop, count):
 class Daemon:
     """The daemon on a host of the test network, with its files in `folder`. The network's end ends it."""
 
-    def __init__(self, host, folder, *options, config="", program=(BIN / "gateway",), limit=300):
+    def __init__(self, host, folder, *options, config="", program=(BIN / "gateway",), limit=300, **pipes):
         self.host, self.folder = host, folder
         self.config, self.eve = folder / "gateway.toml", folder / "logs/eve.json"
         self.config.write_text(config)
@@ -104,7 +104,8 @@ class Daemon:
         self.environment = os.environ | {name: str(folder / place) for name, place in places.items()}
         with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
             command = *program, "run", "--config", self.config, *options
-            self.process = host.start(*command, env=self.environment, stdout=stdout, stderr=stderr, limit=limit)
+            pipes |= {"stdout": stdout, "stderr": stderr}
+            self.process = host.start(*command, env=self.environment, limit=limit, **pipes)
         self.wait(self._answers, "the daemon")
 
     def _answers(self):

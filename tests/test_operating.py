@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gateway.core.device import Activity, Device
+from gateway.core.device import Device
 from gateway.core.listen import listen_address
 from gateway.daemon import journal
 from gateway.daemon.checks import offload_finding
@@ -18,6 +18,7 @@ from gateway.outputs import eve
 from gateway.outputs.eve_log import EveLog, generations
 from gateway.outputs.history import parse_since
 from gateway.outputs.prometheus import DeviceSeats
+from gateway.outputs.snapshot import Row
 from tests.support import BIN, events, need_programs, need_root, refusal, run
 from tests.testnet import Network, wait_until
 
@@ -65,11 +66,13 @@ def test_a_reader_that_hangs_costs_only_the_lines_past_the_limit():
 
 def test_new_macs_make_no_new_series_unless_they_attack_or_a_seat_is_idle():
     def seated(numbers, now, attacker=None):
-        devices = [
-            (Activity(Device(str(n), None, ()), 1, 1, 1, 1, now), "attacker" if n == attacker else "normal")
-            for n in numbers
-        ]
-        return [int(activity.device.mac) for activity, _ in seats.choose(devices, 3, now)]
+        def choose():
+            chosen.extend((yield from seats.choose(rows, 3, now)))
+
+        states = {n: "attacker" if n == attacker else "normal" for n in numbers}
+        rows, chosen = [Row(*Device(str(n), None, ()), 1, 1, 1, 1, now, states[n]) for n in numbers], []
+        list(choose())
+        return [int(row.mac) for row in chosen]
 
     seats = DeviceSeats()
     assert seated([1, 2], 0) == [1, 2]

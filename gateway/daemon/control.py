@@ -66,7 +66,8 @@ class _Handler(socketserver.StreamRequestHandler):
             answer = self.server.answer(self._request())
         except UserError as error:
             answer = {"error": str(error)}
-        self.wfile.write(json.dumps(answer).encode() + b"\n")
+        self.wfile.write(answer if isinstance(answer, bytearray) else json.dumps(answer).encode())
+        self.wfile.write(b"\n")
 
     def _request(self) -> Message:
         try:
@@ -82,7 +83,8 @@ class _Handler(socketserver.StreamRequestHandler):
 class ControlServer(BoundedServer):
     address_family = socket.AF_UNIX
 
-    def __init__(self, path: Path, answer: Callable[[Message], Message]) -> None:
+    def __init__(self, path: Path, answer: Callable[[Message], Message | bytearray]) -> None:
+        """`answer` may give a long message as JSON."""
         self.path, self.answer = path, answer
         try:
             path.parent.mkdir(0o750, parents=True, exist_ok=True)

@@ -1,23 +1,21 @@
 """The daemon: one loop that reads the ring, runs the pipeline, and does the other threads' errands in between."""
 
 import logging
-import secrets
+import os
 import select
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from prometheus_client.core import Metric
-
 from gateway.config import Config
 from gateway.core import places
 from gateway.core.backlog import Backlog
-from gateway.core.device import Device
+from gateway.core.device import Activity, Device
 from gateway.core.errors import UserError
 from gateway.core.listen import OFF
 from gateway.daemon import interfaces
@@ -39,13 +37,14 @@ from gateway.detectors.bundle import Bundle, load_bundle
 from gateway.outputs import eve, prometheus
 from gateway.outputs.eve_log import EveLog
 from gateway.outputs.notify.secrets import hand_over
-from gateway.outputs.snapshot import Rates, Snapshot
+from gateway.outputs.snapshot import PAUSE, Rates, Snapshot
 from gateway.pipeline import Pipeline
 
 TICK_SECONDS = 0.5  # the longest between two batches, however silent the link
 WAITING_SECONDS = 0.005  # the same, while an alert waits for its quarantine
 GATHER_SECONDS = 150e-6  # the least between two: on a busy link, a batch for each packet would take the whole core
 DRAIN_SECONDS = 1  # at the end, for what is still in the ring
+SLOTS_A_STEP = 16  # of the table of devices
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ class Daemon:
         self.config = config = load()
         self._survey = interfaces.follow(lambda survey: self._inbox.call(lambda: self._resurvey(survey), None))
         verify(config, self._survey)
-        self.pipeline = Pipeline(config, load_bundle(config.model), secrets.token_bytes(16), live=True)
+        self.pipeline = Pipeline(config, load_bundle(config.model), os.urandom(16), live=True)
         self._capture = open_source(config.capture)
         self._legibility = Legibility(self.pipeline.extractor.decoder)
         self._journal = Journal(self._eve_log(config), as_json)
@@ -72,6 +71,7 @@ class Daemon:
         self._responder = Responder(config, self.pipeline, self._problems)
         self._wall_clock = WallClock(self.pipeline.extractor.clock)
         self._latency, self._rates, self._seats = Latency(), Rates(), prometheus.DeviceSeats()
+        self._census = self._inbox.start(self._take_census())
         self._metrics: MetricsServer | None = None
         self._networks: list[str] = []
         self._reload_error: str | None = None
@@ -110,7 +110,7 @@ class Daemon:
             self._step()
             for descriptor, happened in ready:
                 if descriptor == errands:
-                    self._inbox.work()
+                    self._inbox.work(time.monotonic() - began)
                 elif happened & select.POLLERR:
                     self._capture.clear_error()
             if began >= next_tick:
@@ -136,12 +136,25 @@ class Daemon:
         self._responder.notifier.tick()
         self._announce_devices()
         self._keeper.tick()
-        if self._rates.due(now := time.monotonic()):
-            decoder, devices = self.pipeline.extractor.decoder, self.pipeline.extractor.devices
-            self.pipeline.inventory.note_routers(activities := devices.listing())
-            counters = {activity.device.mac: activity[1:5] for activity in activities}
-            once = decoder.frames - decoder.duplicates, decoder.bytes - decoder.duplicate_bytes
-            self._rates.sample(now, {**counters, "": (*once, self._capture.drops())})
+        if self._census.done() and self._rates.due(time.monotonic()):
+            self._census.result()  # raises what the last one did
+            self._census = self._inbox.start(self._take_census())
+
+    def _take_census(self) -> Iterator[None]:
+        """Note the routers, and the counters from which rates are worked out."""
+        now, decoder = time.monotonic(), self.pipeline.extractor.decoder
+        once = decoder.frames - decoder.duplicates, decoder.bytes - decoder.duplicate_bytes
+        counters: dict[str, tuple[int, ...]] = {"": (*once, self._capture.drops())}
+        for activities in self._activities():
+            self.pipeline.inventory.note_routers(activities)
+            counters.update((activity.device.mac, activity[1:5]) for activity in activities)
+            yield
+        self._rates.sample(now, counters)
+
+    def _activities(self) -> Iterator[list[Activity]]:
+        extractor = self.pipeline.extractor
+        slots = range(0, extractor.tables.devices_size, SLOTS_A_STEP)
+        return (extractor.devices.listing(first, SLOTS_A_STEP) for first in slots)
 
     def _announce_devices(self, at_once: bool = False) -> None:
         for profile in self._keeper.arrivals.due(self.pipeline.extractor.clock.now, at_once):
@@ -245,7 +258,9 @@ class Daemon:
     def _metrics_server(self, config: Config) -> MetricsServer | None:
         if config.metrics.listen == OFF:
             return None
-        return MetricsServer(config.metrics.listen, self._collect, lambda: self._inbox.call(self._problems))
+        return MetricsServer(
+            config.metrics.listen, lambda: self._inbox.compose(self._scrape()), lambda: self._inbox.call(self._problems)
+        )
 
     def _open_control(self, stack: ExitStack) -> None:
         try:
@@ -255,16 +270,20 @@ class Daemon:
                 raise
             log.warning("running without a control socket: %s", error)  # started by hand, perhaps beside the service
 
-    def _collect(self) -> Iterable[Metric]:
-        """Runs in a scraper's thread."""
-        snapshot, responses = self._inbox.call(lambda: (self._snapshot(), list(self._responder.collect())))
-        return chain(prometheus.families(snapshot, self._seats, self.config.metrics.max_devices), responses)
+    def _scrape(self) -> Iterator[str]:
+        snapshot = yield from self._snapshot()
+        yield from prometheus.lines(snapshot, self._seats, self.config.metrics.max_devices)
+        yield from chain.from_iterable(self._responder.collect())
 
-    def _answer(self, request: Message) -> Message:
+    def _status(self) -> Iterator[str]:
+        snapshot = yield from self._snapshot()
+        yield from snapshot.status()
+
+    def _answer(self, request: Message) -> Message | bytearray:
         """Runs in a control client's thread."""
         match request.get("command"):
             case "status":
-                return self._inbox.call(self._snapshot).status()
+                return self._inbox.compose(self._status())
             case "reload":
                 if request["by_root"]:
                     hand_over(request.get("secrets", {}))
@@ -297,7 +316,13 @@ class Daemon:
             "records_lost": {output.name: output.lost for output in (*self._journal.outputs, self._keeper.backlog)},
         }
 
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> Generator[str, None, Snapshot]:
+        incidents = []
+        for incident in list(self.pipeline.tracker.open):
+            incidents.append(self._responder.mark(incident))
+            yield PAUSE
+        problems = self._problems()
+        yield PAUSE
         now = time.monotonic()
         return Snapshot(
             time=time.time_ns(),
@@ -305,14 +330,14 @@ class Daemon:
             stats=self._stats(),
             interfaces=self._capture.watched(),
             networks=self._networks,
-            activities=self.pipeline.extractor.devices.listing(),
+            activities=self._activities(),
             inventory=self.pipeline.inventory,
             routers=self._survey.routers,
-            incidents=list(map(self._responder.mark, self.pipeline.tracker.open)),
+            incidents=incidents,
             alerts=dict(self.pipeline.tracker.alerts),
             latency=self._latency.histogram(),
             baseline=self._rates.baseline(now),
             reload_error=self._reload_error,
-            problems=self._problems(),
+            problems=problems,
             undelivered=self._responder.notifier.undelivered(),
         )

@@ -1,14 +1,10 @@
 """Serves /metrics and /health."""
 
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from types import SimpleNamespace
 from typing import Any, cast
-
-from prometheus_client import PROCESS_COLLECTOR, generate_latest
-from prometheus_client.core import Metric
 
 from gateway.core.errors import UserError
 from gateway.core.listen import host_and_port
@@ -36,10 +32,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _page(self, path: str) -> tuple[HTTPStatus, str, bytes]:
+    def _page(self, path: str) -> tuple[HTTPStatus, str, bytes | bytearray]:
         if path == "/metrics":
-            families = [*self.server.collect(), *PROCESS_COLLECTOR.collect()]
-            return HTTPStatus.OK, EXPOSITION, generate_latest(cast(Any, SimpleNamespace(collect=lambda: families)))
+            return HTTPStatus.OK, EXPOSITION, self.server.collect()
         if path == "/health":
             if problems := self.server.problems():
                 raise UserError("\n".join(problems))
@@ -51,7 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class MetricsServer(BoundedServer):
-    def __init__(self, listen: str, collect: Callable[[], Iterable[Metric]], problems: Callable[[], list[str]]) -> None:
+    def __init__(self, listen: str, collect: Callable[[], bytearray], problems: Callable[[], list[str]]) -> None:
         self.collect, self.problems = collect, problems
         try:
             self.address_family, *_, address = socket.getaddrinfo(*host_and_port(listen), type=socket.SOCK_STREAM)[0]

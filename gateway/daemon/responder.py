@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from prometheus_client.core import Metric
-
 from gateway.config import Config
 from gateway.core import places
 from gateway.core.batch import Batch
@@ -18,10 +16,10 @@ from gateway.daemon.control import Message
 from gateway.daemon.interfaces import Survey
 from gateway.incidents.incident import Event, Incident
 from gateway.outputs import eve
+from gateway.outputs.exposition import Metric, counter, gauge
 from gateway.outputs.notify.home import Home
 from gateway.outputs.notify.notifier import Notifier
 from gateway.outputs.notify.receivers import Receiver, receivers_of
-from gateway.outputs.prometheus import counter, gauge
 from gateway.pipeline import Pipeline
 from gateway.respond.evidence.cutter import Cutter
 from gateway.respond.evidence.settings import EvidenceSettings

@@ -1,18 +1,20 @@
 """The daemon's state as Prometheus metrics. docs/metrics.md describes each."""
 
+import os
+import resource
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
-
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
 
 from gateway import __version__
-from gateway.core.device import Activity
 from gateway.core.text import printable
 from gateway.detectors.registry import DETECTORS, KINDS
 from gateway.incidents.incident import DIRECTIONS
 from gateway.inventory.vendors import vendor_of
-from gateway.outputs.snapshot import Snapshot
+from gateway.outputs.exposition import Metric, counter, gauge, histogram, metric
+from gateway.outputs.snapshot import PAUSE, Row, Snapshot, emptied
 
 # One number of `stats` each.
 COUNTERS = {
@@ -29,24 +31,8 @@ COUNTERS = {
     **{name: (name, text) for detector in DETECTORS for name, text in detector.counters.items()},
 }
 
+BOOTED = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)  # once, or a change would count as a restart
 STATES = ("normal", "victim", "attacker")
-
-Values = float | Mapping[Any, float]
-
-
-def counter(name: str, text: str, values: Values, *labels: str) -> Metric:
-    """`values` is one number or, with labels, numbers by the label's value or by a tuple of them."""
-    return _fill(CounterMetricFamily(f"gateway_{name}", text, labels=labels), values)
-
-
-def gauge(name: str, text: str, values: Values, *labels: str) -> Metric:
-    return _fill(GaugeMetricFamily(f"gateway_{name}", text, labels=labels), values)
-
-
-def _fill(family: CounterMetricFamily | GaugeMetricFamily, values: Values) -> Metric:
-    for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
-        family.add_metric(key if isinstance(key, tuple) else (key,), value)
-    return family
 
 
 class DeviceSeats:
@@ -57,18 +43,35 @@ class DeviceSeats:
     def __init__(self) -> None:
         self._seats: dict[str, int] = {}  # when each MAC last sent
 
-    def choose(self, devices: list[tuple[Activity, str]], limit: int, now: int) -> list[tuple[Activity, str]]:
+    def choose(self, devices: Sequence[Row], limit: int, now: int) -> Generator[str, None, list[Row]]:
         """`devices` are in order of merit. Those in an incident always get a seat, from those who came last."""
-        last_times = {activity.device.mac: activity.last_time for activity, _ in devices}
-        involved = [activity.device.mac for activity, state in devices if state != "normal"]
+        last_times, involved = {}, []
+        for row in devices:
+            last_times[row.mac] = row.last_time
+            involved += [row.mac] * (row.state != "normal")
+            yield PAUSE
         known = {mac: last_times.get(mac, last) for mac, last in self._seats.items()}
         active = [mac for mac, last in known.items() if abs(now - last) < self.IDLE]
-        chosen = list(dict.fromkeys([*involved, *active, *last_times]))[:limit]
+        yield PAUSE
+        chosen = list(dict.fromkeys([*involved, *active, *islice(last_times, limit)]))[:limit]
         self._seats = seats = {mac: last_times[mac] if mac in last_times else known[mac] for mac in chosen}
-        return [pair for pair in devices if pair[0].device.mac in seats]
+        yield PAUSE
+        return [row for row in devices if row.mac in seats]
 
 
-def families(snapshot: Snapshot, seats: DeviceSeats, max_devices: int) -> Iterator[Metric]:
+def lines(snapshot: Snapshot, seats: DeviceSeats, max_devices: int) -> Iterator[str]:
+    """It yields often, so that the packet loop can pause."""
+    yield from chain.from_iterable(_totals(snapshot))
+    devices = yield from snapshot.devices()
+    seated = yield from seats.choose(devices, max_devices, snapshot.time)
+    yield from gauge("devices", "Devices known, not counting routers.", sum([not row.router for row in devices]))
+    yield from gauge("devices_left_out", "Devices without series, past max_devices.", len(devices) - len(seated))
+    yield from chain.from_iterable(_devices(seated))
+    yield from emptied(devices)
+    yield from chain.from_iterable(_process())
+
+
+def _totals(snapshot: Snapshot) -> Iterator[Metric]:
     stats = snapshot.stats
     yield gauge("build_info", "The program's version.", {__version__: 1}, "version")
     yield gauge("model_info", "The start of the flow model's SHA-256.", {stats["model"]: 1}, "model")
@@ -86,15 +89,10 @@ def families(snapshot: Snapshot, seats: DeviceSeats, max_devices: int) -> Iterat
     yield counter(
         "codebook_choices", "Verdicts, by the size K of the codebook that gave them.", stats["codebooks"], "k"
     )
-    buckets, seconds = snapshot.latency
-    text = "From the kernel's timestamp on a packet to its verdict."
-    yield HistogramMetricFamily("gateway_verdict_latency_seconds", text, buckets=buckets, sum_value=seconds)
+    yield histogram(
+        "verdict_latency_seconds", "From the kernel's timestamp on a packet to its verdict.", *snapshot.latency
+    )
     yield from _incidents(snapshot)
-    devices = snapshot.devices()
-    seated = seats.choose(devices, max_devices, snapshot.time)
-    yield gauge("devices", "Devices known, not counting routers.", sum(not pair[0].device.router for pair in devices))
-    yield gauge("devices_left_out", "Devices without series, past max_devices.", len(devices) - len(seated))
-    yield from _devices(seated)
     known = dict(stats["inventory"])
     sizes = {name: known.pop(name) for name in ("devices", "services")}
     yield gauge("inventory_records", "Devices and services in memory.", sizes, "table")
@@ -124,24 +122,40 @@ def _incidents(snapshot: Snapshot) -> Iterator[Metric]:
     # Every series is there from the start: `increase` misses a counter that is born at 1.
     zeros = {(kind, direction): 0 for kind in KINDS for direction in DIRECTIONS}
     now_open = Counter((incident.kind.name, incident.direction) for incident in snapshot.incidents)
-    yield gauge("open_incidents", "Attacks under way.", {**zeros, **now_open}, "kind", "direction")
-    yield counter("incidents", "Incidents opened.", {**zeros, **snapshot.alerts}, "kind", "direction")
+    yield gauge("open_incidents", "Attacks under way.", zeros | now_open, "kind", "direction")
+    yield counter("incidents", "Incidents opened.", zeros | snapshot.alerts, "kind", "direction")
 
 
-def _devices(seated: Iterable[tuple[Activity, str]]) -> Iterator[Metric]:
-    info, states, packets, sizes, times = {}, {}, {}, {}, {}
-    for activity, state in seated:
-        mac, name, addresses, router = activity.device[:4]
+def _devices(rows: Sequence[Row]) -> Iterator[Metric]:
+    def info(row: Row) -> tuple[str, ...]:
         # A router's addresses are other hosts', and IPv6 ones rotate.
-        address = addresses[0] if addresses and "." in addresses[0] and not router else ""
-        info[mac, printable(name or ""), address, "router" if router else "device", vendor_of(mac) or ""] = 1
-        states[mac] = STATES.index(state)
-        packets[mac, "sent"], packets[mac, "received"] = activity.sent_packets, activity.received_packets
-        sizes[mac, "sent"], sizes[mac, "received"] = activity.sent_bytes, activity.received_bytes
-        times[mac] = activity.last_time / 1e9
-    labels = "mac", "name", "address", "role", "vendor"
-    yield gauge("device_info", "A device's name, local IPv4 address and vendor.", info, *labels)
+        address = row.addresses[0] if row.addresses and "." in row.addresses[0] and not row.router else ""
+        role = "router" if row.router else "device"
+        return row.mac, printable(row.name or ""), address, role, vendor_of(row.mac) or ""
+
+    def both_ways(unit: str) -> Iterator[tuple[tuple[str, str], int]]:
+        return (((row.mac, way), getattr(row, f"{way}_{unit}")) for row in rows for way in ("sent", "received"))
+
+    labels, infos = ("mac", "name", "address", "role", "vendor"), ((info(row), 1) for row in rows)
+    yield gauge("device_info", "A device's name, local IPv4 address and vendor.", infos, *labels)
+    states = ((row.mac, STATES.index(row.state)) for row in rows)
     yield gauge("device_state", "0 normal, 1 victim, 2 attacker, in an open incident.", states, "mac")
-    yield counter("device_packets", "A device's packets.", packets, "mac", "direction")
-    yield counter("device_bytes", "A device's bytes.", sizes, "mac", "direction")
+    yield counter("device_packets", "A device's packets.", both_ways("packets"), "mac", "direction")
+    yield counter("device_bytes", "A device's bytes.", both_ways("bytes"), "mac", "direction")
+    times = ((row.mac, row.last_time / 1e9) for row in rows)
     yield gauge("device_last_seen_timestamp_seconds", "When a device last sent.", times, "mac")
+
+
+def _process() -> Iterator[Metric]:
+    """Those that Prometheus's own clients give. See proc_pid_stat(5)."""
+    fields, ticks = Path("/proc/self/stat").read_text().rpartition(")")[2].split(), os.sysconf("SC_CLK_TCK")
+    user, system, started, virtual, pages = (int(fields[place]) for place in (11, 12, 19, 20, 21))
+    yield metric("counter", "process_cpu_seconds_total", "User and system CPU time.", (user + system) / ticks)
+    for name, text, value in (
+        ("start_time_seconds", "When the process started.", BOOTED + started / ticks),
+        ("virtual_memory_bytes", "Virtual memory.", virtual),
+        ("resident_memory_bytes", "Resident memory.", pages * resource.getpagesize()),
+        ("open_fds", "Open file descriptors.", len(list(Path("/proc/self/fd").iterdir()))),
+        ("max_fds", "The limit of open file descriptors.", resource.getrlimit(resource.RLIMIT_NOFILE)[0]),
+    ):
+        yield metric("gauge", f"process_{name}", text, value)

@@ -309,11 +309,11 @@ class Devices(Memory):
             if device.facts.mac and device.known_router != (device.facts.mac in macs):
                 device.facts.router = device.known_router = not device.known_router
 
-    def listing(self) -> list[public.Activity]:
-        """Every device and router in the table that has sent something."""
+    def listing(self, first: cython.int = 0, slots: cython.int = 2**30) -> list[public.Activity]:
+        """Every device and router that has sent something: in the whole table, or in some of its slots."""
         found: list[public.Activity] = []
         index: cython.int
-        for index in range(self.size):
+        for index in range(max(first, 0), min(first + slots, self.size)):
             device: cython.pointer[Device] = self.devices + index
             if device.facts.mac and device.sent.packets and (device.facts.on_link or device.facts.router):
                 traffic = device.sent.packets, device.sent.bytes, device.received.packets, device.received.bytes

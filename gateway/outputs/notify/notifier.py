@@ -8,10 +8,9 @@ from copy import copy
 from functools import partial
 from pathlib import Path
 
-from prometheus_client.core import Metric
-
 from gateway.core.backlog import Backlog
 from gateway.outputs import eve, words
+from gateway.outputs.exposition import Metric, counter, gauge
 from gateway.outputs.notify import spool
 from gateway.outputs.notify.courier import Courier
 from gateway.outputs.notify.delivery import Address, Undelivered
@@ -21,7 +20,6 @@ from gateway.outputs.notify.messages import message_of
 from gateway.outputs.notify.outbox import Outbox
 from gateway.outputs.notify.receivers import Receiver
 from gateway.outputs.notify.settings import MqttSettings
-from gateway.outputs.prometheus import counter, gauge
 
 FLUSH_SECONDS = 3  # at the end
 SAVE_SECONDS = 5  # the least between two writes to a flash card
