@@ -190,3 +190,20 @@ def test_a_device_reaches_the_page_through_the_proxy_in_the_docs_and_no_other_wa
         login = "-b", "", "-H", f"Origin: https://{name}", "--data-urlencode", f"password={PASSWORD}"
         assert "Log out" in phone.run(*curl, *login, f"https://{name}/login").stdout
         assert phone.run(*curl, f"http://{net.gateway.ip}:9478", check=False).returncode == 7  # refused
+
+
+def test_the_rule_in_the_docs_keeps_the_lan_from_a_page_on_the_vpns_address(tmp_path):
+    def answers(host):
+        return not host.run("curl", "-sm1", "--noproxy", "*", "http://10.8.0.1:9478/login", check=False).returncode
+
+    need_root()
+    need_programs("nft", "curl")
+    rule = re.search(r"```\n(table inet .*?)```", (ROOT / "docs/web.md").read_text(), re.DOTALL)[1]
+    with Network(devices=1) as net:
+        phone, [device] = net.wan, net.devices  # the phone's link stands in for the VPN
+        net.gateway.configure("address add 10.8.0.1/24 dev wan0")
+        with Web(environment_in(tmp_path), host=net.gateway, listen="10.8.0.1:9478"):
+            wait_until(lambda: answers(device), "the page", PATIENCE)
+            net.gateway.run("nft", "-f", "-", input=rule.replace("wg0", "wan0"))
+            wait_until(lambda: answers(phone), "the page", PATIENCE)
+            assert not answers(device)

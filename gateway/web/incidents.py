@@ -11,7 +11,7 @@ import orjson
 
 from gateway.core.durations import SECOND
 from gateway.incidents.incident import DIRECTIONS
-from gateway.inventory.store.expected import expectations
+from gateway.inventory.store.expected import covering, expectations
 from gateway.outputs.words import Record
 from gateway.web.entry import WITHIN, Entry
 
@@ -59,8 +59,7 @@ class Incidents:
         row = self._db.execute("SELECT record, severity FROM incidents WHERE id = ?", [number]).fetchone()
         if not (record := self._open.get(number) or (row and orjson.loads(row[0]))):
             return None
-        marked = any(it.incident == number for it in self.expected)
-        expected = number if marked else self._covering(record["gateway"]["suppress"])
+        expected = covering(self.expected, record)
         return Entry(record, (row and row[1]) or USUAL_SEVERITY, number in self._open, expected, self._names)
 
     def count(self, wanted: Filter) -> int:

@@ -1,7 +1,7 @@
 """What the owner has marked as expected."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Sequence
 from ipaddress import ip_network
 from typing import Any, NamedTuple
 
@@ -18,10 +18,11 @@ class Expectation(NamedTuple):
         return all(key in offered and _within(key, offered[key], value) for key, value in self.entry.items())
 
 
-def covering(marked: Iterable[Expectation], record: dict[str, Any]) -> int | None:
+def covering(marked: Sequence[Expectation], record: dict[str, Any]) -> int | None:
     """The incident by which the owner marked the like of this EVE record as expected."""
-    offered = record["gateway"].get("suppress", {})
-    return next((it.incident for it in marked if it.incident == record["flow_id"] or it.covers(offered)), None)
+    if any(it.incident == record["flow_id"] for it in marked):
+        return int(record["flow_id"])
+    return next((it.incident for it in marked if it.covers(record["gateway"].get("suppress", {}))), None)
 
 
 def _within(key: str, narrow: Any, wide: Any) -> bool:
