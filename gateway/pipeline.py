@@ -3,27 +3,24 @@
 frames -> decode -> track -> observations -> inventory -> detectors -> findings -> tracker -> events
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from gateway.config import Config
 from gateway.core.batch import Batch
-from gateway.core.durations import MINUTE
 from gateway.core.networks import PRIVATE, Networks
 from gateway.detectors.bundle import Bundle
 from gateway.detectors.detector import Detector, Site
 from gateway.detectors.faults import Faults
 from gateway.detectors.registry import DETECTORS
-from gateway.incidents.finding import Finding
+from gateway.dispatcher import Dispatcher
 from gateway.incidents.incident import Event
 from gateway.incidents.suppression import Suppressions
-from gateway.incidents.tracker import NEVER, Tracker
+from gateway.incidents.tracker import Tracker
 from gateway.inventory.inventory import Inventory
 from gateway.protocols.tap import Tap
 from gateway.track.extractor import Extractor
 
-Found = list[tuple[Detector, Finding]]
 Wanted = TypeVar("Wanted", bound=Detector)
 
 
@@ -41,7 +38,7 @@ class Pipeline:
         )
         self.detectors = [detector(self.site) for detector in DETECTORS]
         self._faults = Faults(tolerated=live)
-        self._next_tick = NEVER
+        self._dispatcher = Dispatcher(self.inventory, self.tracker, self._faults)
         self._apply(config, bundle, PRIVATE)
 
     def detector(self, wanted: type[Wanted]) -> Wanted:
@@ -60,17 +57,11 @@ class Pipeline:
         self.extractor.process(batch)
         clock = self.extractor.clock.now
         found = [(detector, finding) for detector in self._batch_readers for finding in detector.process(batch)]
-        events = self._observe(self.tap.process(batch, clock), found)
-        if clock >= self._next_tick:
-            self._tick(found)
-        return events + self._track(found, clock) if found or clock >= self.tracker.next_end else events
+        return self._dispatcher.process(self.tap.process(batch, clock), found, clock)
 
     def finish(self) -> list[Event]:
         """Close the open incidents."""
-        found: Found = []
-        events = self._observe(self.tap.finish(), found)
-        found += [(detector, finding) for detector in self.detectors for finding in detector.finish()]
-        return events + self._track(found, NEVER)
+        return self._dispatcher.finish(self.tap.finish(), self.detectors)
 
     def stats(self) -> dict[str, Any]:
         """Counters since the start, as EVE's `stats`."""
@@ -95,50 +86,6 @@ class Pipeline:
     def problems(self) -> list[str]:
         return self._faults.problems() + [problem for detector in self.detectors for problem in detector.problems()]
 
-    def _observe(self, observations: list[Any], found: Found) -> list[Event]:
-        events: list[Event] = []
-        first = _first_clock(found)
-        for observation in observations:
-            if (now := observation.at.clock) >= self._next_tick:
-                self._tick(found)
-                first = _first_clock(found)
-            if self._next_tick == NEVER:
-                self._next_tick = now - now % MINUTE + MINUTE
-            if now > first or now > self.tracker.next_end:  # an event must not know what the rest of its batch teaches
-                events += self._track_before(found, now)
-                first = _first_clock(found)
-            self.inventory.observe(observation)
-            for detector in self._listeners[type(observation)]:
-                try:
-                    for finding in detector.observe(observation, self.inventory):
-                        found.append((detector, finding))
-                        first = min(first, finding.clock)
-                except Exception as error:
-                    self._faults.note(detector.name, error)
-        return events
-
-    def _tick(self, found: Found) -> None:
-        clock, self._next_tick = self._next_tick, NEVER
-        for detector in self._tickers:
-            try:
-                for finding in detector.tick(clock):
-                    found.append((detector, finding))
-            except Exception as error:
-                self._faults.note(detector.name, error)
-
-    def _track_before(self, found: Found, clock: int) -> list[Event]:
-        """Take the findings that are earlier than `clock` out of `found`."""
-        earlier = [pair for pair in found if pair[1].clock < clock]
-        found[:] = [pair for pair in found if pair[1].clock >= clock]
-        return self._track(earlier, clock - 1)
-
-    def _track(self, found: Found, clock: int) -> list[Event]:
-        events: list[Event] = []
-        for detector, finding in sorted(found, key=lambda pair: (pair[1].clock, pair[0].name)):
-            self.tracker.add(detector.name, detector.most_open, finding, events)
-        self.tracker.expire(clock, events)
-        return events
-
     def _apply(self, config: Config, bundle: Bundle, default_networks: Sequence[object]) -> None:
         self.config, self.bundle, self._default_networks = config, bundle, default_networks
         networks = self.extractor.devices.networks = Networks(config.local_networks or default_networks)
@@ -151,16 +98,5 @@ class Pipeline:
             detector.configure(getattr(config, detector.name))
         enabled = [detector for detector in self.detectors if getattr(config, detector.name).enabled]
         self._batch_readers = [detector for detector in enabled if type(detector).process is not Detector.process]
-        self._tickers = [detector for detector in enabled if type(detector).tick is not Detector.tick]
-        self._enabled, self.site.on_wants = enabled, self._subscribe
-        self._subscribe()
-
-    def _subscribe(self) -> None:
-        self._listeners: defaultdict[type, list[Detector]] = defaultdict(list)
-        for detector in self._enabled:
-            for wanted in detector.wants:
-                self._listeners[wanted].append(detector)
-
-
-def _first_clock(found: Found) -> int:
-    return min(finding.clock for _, finding in found) if found else NEVER
+        self._dispatcher.enable(enabled)
+        self.site.on_wants = self._dispatcher.subscribe

@@ -1,6 +1,7 @@
 import struct
 import subprocess
 from collections import defaultdict
+from dataclasses import fields
 from itertools import pairwise
 
 import pytest
@@ -49,7 +50,7 @@ def test_a_contact_counts_every_byte_and_reports_less_often_as_it_ages(home):
     assert (flows[0].client.device.mac, flows[0].server.port, flows[0].server.device) == (PLUG.mac, 8883, None)
     assert (flows[0].sent_start, flows[0].received_start, flows[0].answered) == (b"ping" * 4, b"pong", True)
     assert flows[0].at.clock - flows[0].began.clock == 2 * 10**9
-    totals = {field: sum(getattr(flow, field) for flow in flows) for field in seen.FlowActivity._fields[6:16]}
+    totals = {field.name: sum(getattr(flow, field.name) for flow in flows) for field in fields(seen.FlowActivity)[6:16]}
     assert totals.pop("minutes") in (240, 241)
     each = 1, 1, 0, 4, 4 * 54 + 40, 3, 3 * 54 + 4, 40, 4
     assert list(totals.values()) == [1439 * value for value in each]

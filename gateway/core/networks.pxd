@@ -1,6 +1,9 @@
 from gateway.core.memory cimport Memory
 from gateway.core.records cimport Address
 
+cdef enum:
+    TEXTS = 512  # of recent addresses
+
 cdef struct Prefix:
     Address base
     Address mask
@@ -11,5 +14,5 @@ cdef class Networks(Memory):
     cdef int count
     cdef bint holds(self, Address *address) noexcept
 
-cdef object address_text(Address *address)
+cdef str address_text(Address *address)
 cdef bint same(Address *one, Address *other) noexcept

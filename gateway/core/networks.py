@@ -9,15 +9,30 @@ from collections.abc import Sequence
 
 import cython
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.networks import Prefix
+from cython.cimports.gateway.core.networks import TEXTS, Prefix
 from cython.cimports.gateway.core.records import Address
+from cython.cimports.libc.stdint import uint64_t
 
 PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 LINK_LOCAL = ("169.254.0.0/16", "fe80::/10")  # local on any link
 
 
+spelt = cython.declare(Address[TEXTS])
+texts = cython.declare(list, ["::"] * TEXTS)
+
+
 @cython.cfunc
-def address_text(address: cython.pointer[Address]) -> object:
+def address_text(address: cython.pointer[Address]) -> str:
+    """A recent one is the same object again, which is quick to look up and to compare."""
+    index: cython.int = ((address.low + address.high) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 32) % TEXTS
+    if not same(spelt + index, address):
+        texts[index] = spell(address)
+        spelt[index] = address[0]
+    return texts[index]
+
+
+@cython.cfunc
+def spell(address: cython.pointer[Address]) -> str:
     if address.high == 0 and address.low >> 32 == 0xFFFF:
         low: cython.uint = cython.cast(cython.uint, address.low)
         return f"{low >> 24}.{low >> 16 & 255}.{low >> 8 & 255}.{low & 255}"

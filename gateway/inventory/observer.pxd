@@ -1,7 +1,20 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from gateway.core.sighting cimport Sighting
 from gateway.inventory.profile cimport Profile, Service
+from gateway.protocols.observations cimport (
+    DhcpMessage, DnsExchange, End, FlowActivity, NeighbourClaim, OtherTraffic, TlsHello
+)
+
+
+@cython.final
+@cython.no_gc
+cdef class Contact:
+    cdef readonly Profile profile
+    cdef readonly Service service
+    cdef readonly object host
+    cdef readonly bint new
 
 
 cdef enum:
@@ -13,14 +26,15 @@ cdef class Observer:
     cdef object inventory
     cdef object changes
     cdef int unweighed  # observations since the inventory last made room
-    cdef Profile see(self, object device, object at)
-    cdef Profile count(self, object device, object at, int64_t sent, int64_t received)
-    cdef object flow(self, object flow)
-    cdef Service attempt(self, Profile profile, object key, object flow)
-    cdef void record(self, Profile profile, Service service, object flow, bint news)
-    cdef void dns(self, object exchange)
-    cdef void stated(self, object seen, object name, str source)
-    cdef void mention(self, Profile profile, object key, object at)
-    cdef void dhcp(self, object message)
-    cdef void claim(self, object claim)
+    cpdef void observe(self, object observation)
+    cdef Profile see(self, object device, Sighting at)
+    cdef Profile count(self, object device, Sighting at, int64_t sent, int64_t received)
+    cdef Contact flow(self, FlowActivity flow)
+    cdef Service attempt(self, Profile profile, object key, FlowActivity flow)
+    cdef void record(self, Profile profile, Service service, FlowActivity flow, bint news)
+    cdef void dns(self, DnsExchange exchange)
+    cdef void stated(self, End client, End server, Sighting at, object name, str source)
+    cdef void mention(self, Profile profile, object key, Sighting at)
+    cdef void dhcp(self, DhcpMessage message)
+    cdef void claim(self, NeighbourClaim claim)
     cdef void announcement(self, object announcement)

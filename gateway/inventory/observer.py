@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import cython
 from cython.cimports.gateway.inventory.observer import WEIGH_EVERY
@@ -15,6 +15,7 @@ from gateway.core.device import Device
 from gateway.core.domains import registered_domain
 from gateway.core.durations import DAY as A_DAY
 from gateway.core.durations import HOUR as AN_HOUR
+from gateway.core.sighting import Sighting
 from gateway.inventory import profile as profiles
 from gateway.inventory.changes import LOOKUP
 from gateway.inventory.names import MAX_NAME, is_address
@@ -23,6 +24,7 @@ from gateway.protocols.observations import (
     Announcement,
     DhcpMessage,
     DnsExchange,
+    End,
     FlowActivity,
     HttpExchange,
     NeighbourClaim,
@@ -42,13 +44,15 @@ MAX_ANSWERS = 32  # addresses that are taken from one
 NO_ADDRESS = ("0.0.0.0", "::")
 
 
-class Contact(NamedTuple):
+@cython.cclass
+class Contact:
     """What the inventory made of a FlowActivity. The service's counts include it."""
 
-    profile: profiles.Profile  # the client's
-    service: profiles.Service
-    host: Host | None  # None for an address that no name led to
-    new: bool  # this report is the service's first
+    if TYPE_CHECKING:  # declared in observer.pxd
+        profile: Profile  # the client's
+        service: Service
+        host: Host | None  # None for an address that no name led to
+        new: bool  # this report is the service's first
 
 
 @lru_cache(512)
@@ -65,7 +69,8 @@ class Observer:
     def __init__(self, inventory: Any) -> None:
         self.inventory = inventory
 
-    def observe(self, observation: Any) -> None:
+    @cython.ccall
+    def observe(self, observation: Any) -> cython.void:
         self.unweighed = (self.unweighed + 1) % WEIGH_EVERY
         if not self.unweighed:
             self.inventory.make_room()
@@ -78,9 +83,9 @@ class Observer:
         elif kind is NeighbourClaim:
             self.claim(observation)
         elif kind is TlsHello:
-            self.stated(observation, observation.name, "tls")
+            self.stated(observation.client, observation.server, observation.at, observation.name, "tls")
         elif kind is HttpExchange:
-            self.stated(observation, observation.host, "http")
+            self.stated(observation.client, observation.server, observation.at, observation.host, "http")
         elif kind is OtherTraffic:
             self.count(observation.end.device, observation.at, observation.sent_bytes, observation.received_bytes)
         elif kind is DhcpMessage:
@@ -90,7 +95,7 @@ class Observer:
         self.changes = None  # so that they are freed once they are written
 
     @cython.cfunc
-    def see(self, device: Any, at: Any) -> Profile:
+    def see(self, device: Any, at: Sighting) -> Profile:
         inventory: Any = self.inventory
         profile: Profile = inventory.profiles.get(device.mac)
         clock: int64_t = at.clock
@@ -119,7 +124,7 @@ class Observer:
         return profile
 
     @cython.cfunc
-    def count(self, device: Any, at: Any, sent: int64_t, received: int64_t) -> Profile:
+    def count(self, device: Any, at: Sighting, sent: int64_t, received: int64_t) -> Profile:
         """A device is seen only when it sends: a sweep's targets are none, and get None."""
         profile: Profile = None  # type: ignore[assignment]
         if device is not None and not device.router:
@@ -137,16 +142,16 @@ class Observer:
         return profile
 
     @cython.cfunc
-    def flow(self, flow: Any) -> Contact | None:
-        at: Any = flow.at
+    def flow(self, flow: FlowActivity) -> Contact:
+        at: Sighting = flow.at
         device: Any = flow.client.device
-        server: Any = flow.server
+        server: End = flow.server
         sent: int64_t = flow.sent_bytes
         received: int64_t = flow.received_bytes
         if not flow.group:
             self.count(server.device, at, received, sent)
         if device is None or device.router:
-            return None
+            return None  # type: ignore[return-value]
         profile: Profile = self.count(device, at, sent, received)
         if profile is None:
             profile = self.see(device, at)
@@ -176,10 +181,12 @@ class Observer:
             profile.growth += 1  # an address counts once it lasts: a camera's passing peers do not
         if self.changes is not None and profile.recorded:
             self.record(profile, service, flow, news)
-        return tuple.__new__(Contact, (profile, service, host, new))
+        contact: Contact = Contact.__new__(Contact)
+        contact.profile, contact.service, contact.host, contact.new = profile, service, host, new
+        return contact
 
     @cython.cfunc
-    def attempt(self, profile: Profile, key: Any, flow: Any) -> Service:
+    def attempt(self, profile: Profile, key: Any, flow: FlowActivity) -> Service:
         """The service of a flow that is not among those that have answered. It joins them if the flow was answered."""
         service: Service = profile.attempts.get(key)  # type: ignore[assignment]
         if service is None:
@@ -196,7 +203,7 @@ class Observer:
         return service
 
     @cython.cfunc
-    def record(self, profile: Profile, service: Service, flow: Any, news: cython.bint) -> cython.void:
+    def record(self, profile: Profile, service: Service, flow: FlowActivity, news: cython.bint) -> cython.void:
         """A single unanswered try at an address, as each of a sweep's is, is not worth storing."""
         if not (service.stored or service.answered or service.named or flow.group or service.minutes > 1):
             return
@@ -213,7 +220,7 @@ class Observer:
             tally.state(service)
 
     @cython.cfunc
-    def dns(self, exchange: Any) -> cython.void:
+    def dns(self, exchange: DnsExchange) -> cython.void:
         device: Any = exchange.client.device
         if device is None or device.router:
             return
@@ -225,30 +232,30 @@ class Observer:
             self.mention(profile, (host.domain, LOOKUP, 0), exchange.at)
 
     @cython.cfunc
-    def stated(self, seen: Any, name: Any, source: str) -> cython.void:
+    def stated(self, client: End, server: End, at: Sighting, name: Any, source: str) -> cython.void:
         """One address may serve many domains, so the name that the client asks for counts over an earlier answer."""
-        device: Any = seen.client.device
+        device: Any = client.device
         if device is None or device.router or not name or ":" in name:
             return
         if name[len(name) - 1].isdigit() and is_address(name):
             return
-        profile: Profile = self.see(device, seen.at)
+        profile: Profile = self.see(device, at)
         host: Any = host_called(name, source)
-        known: Any = profile.host_of(seen.server.address)
+        known: Any = profile.host_of(server.address)
         if known is None or known.domain != host.domain:
-            profile.name_address(seen.server.address, host)
-        key: Any = host.domain, "TCP", seen.server.port
+            profile.name_address(server.address, host)
+        key: Any = host.domain, "TCP", server.port
         if key not in profile.services:
-            self.mention(profile, key, seen.at)
+            self.mention(profile, key, at)
 
     @cython.cfunc
-    def mention(self, profile: Profile, key: Any, at: Any) -> cython.void:
+    def mention(self, profile: Profile, key: Any, at: Sighting) -> cython.void:
         """Store a domain, whether or not a flow follows."""
         if self.changes is not None and profile.recorded and self.changes.tally(profile.mac, key, at.time) is None:
             self.inventory.left_out["unrecorded_services"] += 1
 
     @cython.cfunc
-    def dhcp(self, message: Any) -> cython.void:
+    def dhcp(self, message: DhcpMessage) -> cython.void:
         """A request names only its sender: anyone can write another's MAC into one."""
         profile: Profile
         if message.from_server:
@@ -267,9 +274,9 @@ class Observer:
                 profile.dhcp_name = name
 
     @cython.cfunc
-    def claim(self, claim: Any) -> cython.void:
+    def claim(self, claim: NeighbourClaim) -> cython.void:
         """Only what a device says in passing gives it an address: a reply may be a proxy's, or a spoofer's."""
-        sender: Any = claim.sender
+        sender: End = claim.sender
         if sender.device is None:
             return
         profile: Profile = self.see(tuple.__new__(Device, (sender.device.mac, None, ())), claim.at)

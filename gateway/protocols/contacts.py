@@ -13,6 +13,7 @@ from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.records import ACK, SECOND, SYN, TCP, UDP, Frame, Packet
+from cython.cimports.gateway.core.sighting import Sighting
 from cython.cimports.gateway.protocols.budgets import ANSWERED_FLOW, OTHER_TRAFFIC, UNANSWERED_FLOW
 from cython.cimports.gateway.protocols.contacts import (
     AGE_PER_GAP,
@@ -33,6 +34,7 @@ from cython.cimports.gateway.protocols.contacts import (
     Lane,
     Way,
 )
+from cython.cimports.gateway.protocols.observations import End, FlowActivity, OtherTraffic
 from cython.cimports.gateway.protocols.observer import DIALOGUE, OPAQUE, Mark, Observer, Place, with_address
 from cython.cimports.gateway.protocols.slots import Slots, blend
 from cython.cimports.gateway.protocols.timers import Timers
@@ -40,9 +42,8 @@ from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 
 from gateway.core.durations import HOUR
-from gateway.protocols.observations import FlowActivity, OtherTraffic
 
-NAMES = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "IPv6-ICMP"}
+NAMES = cython.declare(dict, {1: "ICMP", 6: "TCP", 17: "UDP", 58: "IPv6-ICMP"})
 
 
 @cython.cfunc
@@ -280,41 +281,32 @@ class Contacts(Memory):
         counts: Counts = contact.counts
         sent: Way = counts.ways[0]
         received: Way = counts.ways[1]
-        at: object = observer.sighting(
+        at: Sighting = observer.sighting(
             Mark(observer.clock, contact.last.time, contact.last.frame, contact.last.interface)
         )
-        client: object = observer.end(cython.address(contact.client))
+        client: End = observer.end(cython.address(contact.client))
         if contact.protocol == REST:
             observer.emit(
                 OtherTraffic, (at, client, counts.flows, sent.packets, sent.bytes, received.packets, received.bytes)
             )
         else:
-            observer.emit(
-                FlowActivity,
-                (
-                    at,
-                    observer.sighting(contact.began),
-                    client,
-                    observer.end(cython.address(contact.server)),
-                    NAMES.get(contact.protocol) or str(contact.protocol),
-                    "start" if not contact.reported else "end" if contact.closed else "ongoing",
-                    counts.flows,
-                    counts.answered,
-                    counts.refused,
-                    sent.packets,
-                    sent.bytes,
-                    received.packets,
-                    received.bytes,
-                    sent.payload,
-                    received.payload,
-                    counts.minutes,
-                    contact.answered != 0,
-                    contact.midstream != 0,
-                    contact.group != 0,
-                    contact.starts[0][: contact.start_sizes[0]],
-                    contact.starts[1][: contact.start_sizes[1]],
-                ),
+            flow: FlowActivity = FlowActivity.__new__(FlowActivity)
+            flow.at, flow.began = at, observer.sighting(contact.began)
+            flow.client, flow.server = client, observer.end(cython.address(contact.server))
+            flow.protocol = NAMES.get(contact.protocol) or str(contact.protocol)
+            flow.stage = "start" if not contact.reported else "end" if contact.closed else "ongoing"
+            flow.flows, flow.answered_flows, flow.refused_flows = counts.flows, counts.answered, counts.refused
+            flow.sent_packets, flow.sent_bytes, flow.sent_payload = sent.packets, sent.bytes, sent.payload
+            flow.received_packets, flow.received_bytes = received.packets, received.bytes
+            flow.received_payload, flow.minutes = received.payload, counts.minutes
+            flow.answered, flow.midstream, flow.group = (
+                contact.answered != 0,
+                contact.midstream != 0,
+                contact.group != 0,
             )
+            flow.sent_start = contact.starts[0][: contact.start_sizes[0]]
+            flow.received_start = contact.starts[1][: contact.start_sizes[1]]
+            observer.found.append(flow)
         memset(cython.address(contact.counts), 0, cython.sizeof(Counts))
         contact.due, contact.calm_until, contact.urgent, contact.reported = 0, 0, False, observer.clock
         contact.early_reports += contact.early_reports < EARLY_REPORTS

@@ -71,8 +71,24 @@ def read_dhcp(message: bytes, at: Sighting, sender: End, receiver: End) -> DhcpM
     client = mac.hex(":") if size == len(mac) and mac != NO_MAC else None
     addresses = (socket.inet_ntoa(address),) if address != NO_ADDRESS and len(address) == 4 else ()
     agent = socket.inet_ntoa(relay) if relay != NO_ADDRESS else None
-    head = at, sender, receiver, 4, kind, reply, transaction, client, addresses
-    return DhcpMessage._make((*head, name, vendor_class, server_id, agent, routers, resolvers, lease))
+    return DhcpMessage(
+        at,
+        sender,
+        receiver,
+        4,
+        kind,
+        reply,
+        transaction,
+        client,
+        addresses,
+        name,
+        vendor_class,
+        server_id,
+        agent,
+        routers,
+        resolvers,
+        lease,
+    )
 
 
 def read_dhcp6(message: bytes, at: Sighting, sender: End, receiver: End) -> DhcpMessage:

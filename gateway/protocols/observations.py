@@ -1,9 +1,13 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Observations: neutral, typed facts about traffic. Text in them comes from packets, and is hostile.
 
 They come in the order of `at.clock`. What only repeats an earlier one is folded: it is left out for a while, and then
 counted in the next one's `repeats`. docs/protocols.md has the spans and the budgets.
+
+The frequent ones are dataclasses, which observations.pxd turns into compiled records.
 """
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from gateway.core.device import Device
@@ -13,7 +17,8 @@ NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME, REFUSED = 0, 2, 3, 5  # DNS's response c
 A, CNAME, NULL, PTR, MX, TXT, AAAA = 1, 5, 10, 12, 15, 16, 28  # and its record types
 
 
-class End(NamedTuple):
+@dataclass(frozen=True)
+class End:
     """One end of a flow."""
 
     address: str
@@ -23,7 +28,8 @@ class End(NamedTuple):
     device: Device | None
 
 
-class FlowActivity(NamedTuple):
+@dataclass(frozen=True)
+class FlowActivity:
     """What a *contact* did since its last report. A contact is all flows of one client to one address and port.
 
     The first report comes within two seconds of the first packet. While packets go on, later ones come each minute,
@@ -53,7 +59,8 @@ class FlowActivity(NamedTuple):
     received_start: bytes
 
 
-class OtherTraffic(NamedTuple):
+@dataclass(frozen=True)
+class OtherTraffic:
     """A device's packets that no FlowActivity counts, as in a flood or a sweep. At most one a minute."""
 
     at: Sighting
@@ -65,7 +72,8 @@ class OtherTraffic(NamedTuple):
     received_bytes: int
 
 
-class DnsExchange(NamedTuple):
+@dataclass(frozen=True)
+class DnsExchange:
     """A question with its answer, or five seconds after it got none."""
 
     at: Sighting
@@ -82,7 +90,8 @@ class DnsExchange(NamedTuple):
     repeats: int
 
 
-class TlsHello(NamedTuple):
+@dataclass(frozen=True)
+class TlsHello:
     at: Sighting
     client: End
     server: End
@@ -159,7 +168,8 @@ class Echoes(NamedTuple):
     altered_replies: int  # whose content is not their request's
 
 
-class DhcpMessage(NamedTuple):
+@dataclass(frozen=True)
+class DhcpMessage:
     """DHCP or DHCPv6. None is folded."""
 
     at: Sighting
@@ -180,7 +190,8 @@ class DhcpMessage(NamedTuple):
     lease: int | None  # seconds
 
 
-class NeighbourClaim(NamedTuple):
+@dataclass(frozen=True)
+class NeighbourClaim:
     """ARP or NDP says that `address` is at `mac`. One that changes an address's MAC is never folded."""
 
     at: Sighting

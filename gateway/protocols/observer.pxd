@@ -4,7 +4,9 @@ from gateway.core.batch cimport Batch
 from gateway.core.memory cimport Memory
 from gateway.core.networks cimport Networks
 from gateway.core.records cimport Address, Packet
+from gateway.core.sighting cimport Sighting
 from gateway.protocols.budgets cimport TOPICS, Budgets
+from gateway.protocols.observations cimport End
 from gateway.protocols.slots cimport blend
 
 cdef enum:
@@ -71,9 +73,9 @@ cdef class Observer(Memory):
     cdef int note(self, uint64_t key) noexcept
     cdef int news(self, int topic, uint64_t account, uint64_t key, int seconds, int free) noexcept
     cdef Mark mark(self, Packet *packet) noexcept
-    cdef object sighting(self, Mark mark)
+    cdef Sighting sighting(self, Mark mark)
     cdef object mac(self, uint64_t mac)
-    cdef object end(self, Place *place)
+    cdef End end(self, Place *place)
     cdef int emit(self, object kind, tuple fields) except -1
     cdef int64_t number(self, Py_ssize_t at, int size) except -1
     cdef int address(self, Py_ssize_t at, int size, Address *address) except -1

@@ -14,7 +14,9 @@ import cython
 from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.networks import Networks, address_text, same
 from cython.cimports.gateway.core.records import SECOND, Address, Frame, Packet
+from cython.cimports.gateway.core.sighting import Sighting, sighting_at
 from cython.cimports.gateway.protocols.budgets import Budgets
+from cython.cimports.gateway.protocols.observations import End
 from cython.cimports.gateway.protocols.observer import (
     ENDS,
     FOLD_WAYS,
@@ -32,9 +34,7 @@ from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 
 from gateway.core.addresses import mac_text
 from gateway.core.device import Device
-from gateway.core.sighting import Sighting
 from gateway.protocols.budgets import LIMITS
-from gateway.protocols.observations import End
 
 make = cython.declare(object, tuple.__new__)  # a NamedTuple's own constructor is Python, and five times as slow
 
@@ -53,6 +53,13 @@ def fold_of(observer: Observer, key: uint64_t) -> cython.pointer[Fold]:
         if first[way].reported < oldest.reported:
             oldest = first + way
     return oldest
+
+
+@cython.cfunc
+def end_of(address: str, port: cython.int, mac: str | None, local: cython.bint, device: object) -> End:
+    end: End = End.__new__(End)
+    end.address, end.port, end.mac, end.local, end.device = address, port, mac, local, device
+    return end
 
 
 @cython.cclass
@@ -162,8 +169,8 @@ class Observer(Memory):
         return Mark(packet.moment.clock, frame.time, frame.number, frame.interface)
 
     @cython.cfunc
-    def sighting(self, mark: Mark) -> object:
-        return make(Sighting, (mark.clock, mark.time, mark.frame, self.batch.interfaces[mark.interface]))
+    def sighting(self, mark: Mark) -> Sighting:
+        return sighting_at(mark.clock, mark.time, mark.frame, self.batch.interfaces[mark.interface])
 
     @cython.cfunc
     def mac(self, mac: uint64_t) -> object:
@@ -174,12 +181,12 @@ class Observer(Memory):
         return self.mac_texts[index]
 
     @cython.cfunc
-    def end(self, place: cython.pointer[Place]) -> object:
+    def end(self, place: cython.pointer[Place]) -> End:
         """Its device has just this address and no name: the table of devices is a whole batch ahead."""
         address: cython.pointer[Address] = cython.address(place.address)
         index: cython.int = (with_address(place.mac, address) >> 32) % ENDS
         known: cython.pointer[Place] = self.places + index
-        end: object = self.ends[index]
+        end: End = self.ends[index]
         if (
             end is None
             or not same(cython.address(known.address), address)
@@ -191,19 +198,18 @@ class Observer(Memory):
             device: object = None
             if place.owner:
                 owner: Any = self.mac(place.owner)
-                device = Device(owner, None, (text,), via=mac if place.mac != place.owner else None)
+                device = make(Device, (owner, None, (text,), False, False, mac if place.mac != place.owner else None))
             local: cython.bint = place.owner != 0 or self.networks.holds(address)
-            end = make(End, (text, place.port, mac, local, device))
+            end = end_of(text, place.port, mac, local, device)
         elif known.port != place.port:
-            fields: tuple = cython.cast(tuple, end)  # type: ignore[type-arg]
-            end = make(End, (fields[0], place.port, fields[2], fields[3], fields[4]))
-        known[0], self.ends[index] = place[0], end  # type: ignore[call-overload]
+            end = end_of(end.address, place.port, end.mac, end.local, end.device)
+        known[0], self.ends[index] = place[0], end
         return end
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def emit(self, kind: object, fields: tuple) -> cython.int:  # type: ignore[type-arg]
-        self.found.append(make(kind, fields))
+    def emit(self, kind: Any, fields: tuple) -> cython.int:  # type: ignore[type-arg]
+        self.found.append(kind(*fields))
         return 0
 
     @cython.cfunc

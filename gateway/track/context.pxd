@@ -107,4 +107,5 @@ cdef class Context(Memory):
     cdef Row *values
     cdef readonly object rows
 
+    cdef float *row(self, int index) noexcept
     cpdef void process(self, Batch batch)

@@ -330,6 +330,11 @@ class Context(Memory):
         view: cython.float[:, ::1] = self.rows
         self.values = cython.cast(cython.pointer[Row], cython.address(view[0, 0]))
 
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def row(self, index: cython.int) -> cython.p_float:
+        return cython.cast(cython.p_float, self.values + index)
+
     @cython.ccall
     def process(self, batch: Batch) -> cython.void:
         """Count every packet's events, and write a row for each packet that is due."""

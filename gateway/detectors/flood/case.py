@@ -1,6 +1,6 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """What the verdicts and the packets of one attack add up to."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import add, sub
 
@@ -28,7 +28,7 @@ LEAST_RATE = 8  # packets a second, of a crowd or a scan that no verdict speaks 
 SHAPES = {"syn_flood": Shape.SYNS, "tcp_flood": Shape.STRAYS}
 
 
-@dataclass(slots=True)
+@dataclass
 class Party:
     witness: Verdict  # its latest
     joined: int  # the meter's packets at its first verdict
@@ -42,7 +42,7 @@ class Case:
     """A suspect until it is opened. A scanner's case stays one even if it turns out to be a flood."""
 
     def __init__(
-        self, verdict: Verdict, meters: Meters, interfaces: list[Interface], expected: bool, others: Iterable["Case"]
+        self, verdict: Verdict, meters: Meters, interfaces: list[Interface], expected: bool, others: list["Case"]
     ) -> None:
         """A rise in the host's traffic is this attack's, unless it began during one of the `others`."""
         self.scan, self.expected = verdict.scan, expected
@@ -52,7 +52,7 @@ class Case:
         self.latest = Sighting(verdict.clock, verdict.time, verdict.number, interfaces[verdict.interface])
         self.began, self.before = self.latest, [1, verdict.size, 1, 1, 0]  # packets, bytes, flows, peers and ports
         counted, time, clock, frame, interface = verdict.rise
-        if all(clock > other.latest.clock + SECOND for other in others):
+        if _comes_after(clock, others):
             self.began = Sighting(clock, time, frame, interfaces[interface])
             self.before = [*map(max, map(sub, verdict.totals, counted), self.before)]
         self.sums = self.before[:3]  # with the meter's
@@ -68,12 +68,12 @@ class Case:
         self.sequel: Case | None = None  # what has come since that pause, on its own
         self.verdicts = self.served = 0  # the second, on a source that the victim was serving
         self.score = 0.0
-        self.kinds: Poll[Kind] = Poll()
-        self.sources: Poll[str] = Poll()
-        self.destinations: Poll[str] = Poll()
-        self.protocols: Poll[str] = Poll()
-        self.source_ports: Poll[int] = Poll()
-        self.destination_ports: Poll[int] = Poll()
+        self.kinds = Poll()
+        self.sources = Poll()
+        self.destinations = Poll()
+        self.protocols = Poll()
+        self.source_ports = Poll()
+        self.destination_ports = Poll()
         self.parties: dict[int, Party] = {}
         self.blamed: list[Party] = []  # a device stays blamed when another one joins and outweighs it
         self._early: list[Verdict] = []  # a suspect scan's, to enter its parties from once its kind is known
@@ -82,23 +82,20 @@ class Case:
         self._vouched = self._going = True  # by a verdict since the last measure; at the last measure
         self._measured, self.peak = verdict.clock, 0.0
 
-    @property
-    def votes(self) -> bool:
+    def will_vote(self) -> bool:
         """Whether the next verdict will."""
         return self.verdicts < FULL_POLLS or (self.verdicts + 1) % THINNING == 0
 
-    @property
     def rate(self) -> float:
         """Packets a second, while it has lasted."""
         return (self.before[0] + self.meter.packets) * 1e9 / max(self.meter.last_clock - self.began.clock, 1e7)
 
-    @property
     def idle(self) -> bool:
         """Nothing has come since the last measure."""
         return not (self._vouched or self.has_news) and self.meter.last_clock < self._measured
 
     def ongoing(self, clock: int) -> bool:
-        return bool(clock - self.meter.last_clock <= min(max(20 / self.rate, 0.3), 15) * SECOND)
+        return bool(clock - self.meter.last_clock <= min(max(20 / self.rate(), 0.3), 15) * SECOND)
 
     def close(self) -> None:
         self.meter.close()
@@ -113,7 +110,7 @@ class Case:
         return self.meter.party(verdict) in self.parties
 
     def add(self, verdict: Verdict, served: bool, kind: Kind | None) -> bool:
-        """`kind` is needed when the verdict `votes`. True if a further device is now blamed."""
+        """`kind` is needed when the verdict will vote. True if a further device is now blamed."""
         weight = (1 if self.scan else verdict.stands_for + 0.01) * (1 if self.verdicts < FULL_POLLS else THINNING)
         self._strays_left = STRAYS if self.scan and self._follows_pause(verdict) else max(self._strays_left - 1, 0)
         self.verdicts += 1
@@ -133,7 +130,8 @@ class Case:
         if self.scan and not self.key:
             self._early = [*self._early[-FULL_POLLS:], verdict]
             return False
-        key, party = self._count_party(verdict, served)
+        key = self.meter.party(verdict)
+        party = self._count_party(key, verdict, served)
         return bool(self.key) and not self.scan and self._blame(key, party)
 
     def open(self, key: tuple[object, ...], kind: Kind, reasons: tuple[str, ...], clock: int) -> None:
@@ -153,7 +151,7 @@ class Case:
             self.parties.clear()
         self.meter.claim(self.facet, self.wide)
         for verdict in self._early:
-            self._count_party(verdict, False)
+            self._count_party(self.meter.party(verdict), verdict, False)
         self._early = []
         self._aim()
 
@@ -188,16 +186,15 @@ class Case:
         self.peak = max(self.peak, rate)
         self.sums, self._pending = [*map(add, self.sums, self._pending)], [0, 0, 0]
         verdict = (self.last.clock, self.last.time, self.last.number) if vouched else ()
-        last, time, frame = max(ours[3:], others[3:], verdict, self.latest[:3])
+        last, time, frame = max(ours[3:], others[3:], verdict, (self.latest.clock, self.latest.time, self.latest.frame))
         self.latest = Sighting(last, time, frame, self.latest.interface)
         self._aim()
 
     def _aim(self) -> None:
-        port = 0 if self.scan else self.destination_ports.winner or 0
+        port = 0 if self.scan else self.destination_ports.winner() or 0
         self.meter.aim(SHAPES.get(self.kind.name, Shape.ANY), port, self.crowd)
 
-    def _count_party(self, verdict: Verdict, served: bool) -> tuple[int, Party]:
-        key = self.meter.party(verdict)
+    def _count_party(self, key: int, verdict: Verdict, served: bool) -> Party:
         if (party := self.parties.get(key)) is None:
             if len(self.parties) >= MOST_PARTIES:  # a forged source is seen once
                 kept = sorted(self.parties.items(), key=lambda pair: -pair[1].verdicts)[: MOST_PARTIES * 3 // 4]
@@ -215,7 +212,7 @@ class Case:
             self.meter.enter(key, verdict.destination_port)
         if self.crowd and not verdict.from_device and party.verdicts == 1 and len(self.parties) > 64:
             del self.parties[key]
-        return key, party
+        return party
 
     def _follows_pause(self, verdict: Verdict) -> bool:
         """While a scan is fresh in the statistics, the scanner's next few flows can pass for more probes."""
@@ -233,7 +230,7 @@ class Case:
 
     def _floods_alone(self, key: int, party: Party) -> bool:
         """A stream to another port of the victim is as fast, and no part of it."""
-        alike = self.kind.name in SHAPES or self.destination_ports.winner == party.witness.destination_port
+        alike = self.kind.name in SHAPES or self.destination_ports.winner() == party.witness.destination_port
         seconds = (party.witness.clock - party.since) / SECOND
         return alike and not party.client and self.meter.packets_of(key) >= max(OWN_PACKETS, OWN_RATE * seconds)
 
@@ -243,4 +240,8 @@ class Case:
         together = 2 * sum(map(self.meter.packets_of, devices)) > self.meter.packets
         share = CLIENT_SHARE if party.client else BLAME_SHARE / (len(devices) if together else 1)
         since = max(self.meter.packets - party.joined, min(self.meter.packets, BLAME_PACKETS))
-        return self.meter.packets_of(key) + 1 >= share * since
+        return bool(self.meter.packets_of(key) + 1 >= share * since)
+
+
+def _comes_after(clock: int, cases: list[Case]) -> bool:
+    return all(clock > case.latest.clock + SECOND for case in cases)

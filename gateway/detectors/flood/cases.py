@@ -1,7 +1,7 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Sorts attack verdicts into cases, one for each attack, and follows each open case while its packets come."""
 
 import heapq
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import count
@@ -10,8 +10,7 @@ from operator import sub
 from gateway.core.addresses import subnet_of
 from gateway.core.batch import Batch
 from gateway.core.durations import MINUTE, SECOND
-from gateway.detectors.flood import revision
-from gateway.detectors.flood.account import finding_of
+from gateway.detectors.flood import account, revision
 from gateway.detectors.flood.case import Case
 from gateway.detectors.flood.kinds import FLOOD, SCAN
 from gateway.detectors.flood.meters import Meters
@@ -37,6 +36,7 @@ LEAST_PROBES = 5  # different ones, in a scan
 PAUSE = SECOND  # after which a scanner may be up to something else
 RETRYING = 10 * SECOND  # for which a victim's clients may, after the attack
 FOREVER = 2**62
+NONE: list[Case] = []
 
 
 class Cases:
@@ -45,9 +45,11 @@ class Cases:
         self.left_out = 0  # cases that would have opened, past MAX_OPEN
         self._suppressions, self._reasons = suppressions, reasons
         self._meters = Meters()
-        self._suspects: OrderedDict[Hashable, Case] = OrderedDict()  # in order of their last verdict
+        self._suspects: dict[Hashable, Case] = {}  # in order of their last verdict
+        self._suspects_until = 0  # none has been quiet for long enough before this clock
         self._anchors: dict[Case, list[Hashable]] = {}  # of the open ones
         self._open: dict[Hashable, list[Case]] = {}  # by victim or subnet, or by ("scanner", address or MAC)
+        self._wide = 0  # how many are at a whole subnet
         self._beats: list[tuple[int, int, Case, bool]] = []  # a heap: when, and whether it is the regular one
         self._order = count()
 
@@ -84,7 +86,7 @@ class Cases:
             if case not in self._anchors:
                 continue
             self._meters.advance(batch, end, when)
-            if not case.idle or case.reported != case.sums or case.undecided:
+            if not case.idle() or case.reported != case.sums or case.undecided:
                 self._report(case, when, found)
             if case not in self._anchors:
                 continue
@@ -94,10 +96,17 @@ class Cases:
                 self._forget(case)
             elif regular:
                 heapq.heappush(self._beats, (when + BEAT, next(self._order), case, True))
-        while self._suspects and (oldest := next(iter(self._suspects.values()))).last.clock + QUIET <= clock:
-            oldest.close()
-            self._suspects.popitem(last=False)
+        if clock >= self._suspects_until:
+            self._expire_suspects(clock)
         self._meters.advance(batch, end, FOREVER)
+
+    def _expire_suspects(self, clock: int) -> None:
+        self._suspects_until = clock + QUIET
+        for key, suspect in list(self._suspects.items()):
+            if suspect.last.clock + QUIET > clock:
+                self._suspects_until = suspect.last.clock + QUIET
+                return
+            self._drop_suspect(key)
 
     def _pause(self, scan: Case, clock: int) -> None:
         if scan.sequel and clock - scan.sequel.last.clock < PAUSE:
@@ -127,8 +136,8 @@ class Cases:
             self._rename(case, kind)
         case.measure(clock, everything=kind is not None)
         if kind or case.has_news or (case.reported != case.sums and clock >= case.next_report):
-            case.has_news, case.next_report = False, clock + (SLOW_BEAT if case.rate < SLOW else 0)
-            found.append(finding_of(case, clock))
+            case.has_news, case.next_report = False, clock + (SLOW_BEAT if case.rate() < SLOW else 0)
+            found.append(account.finding_of(case, clock))
 
     def _rename(self, case: Case, kind: Kind) -> None:
         if kind != case.kind:
@@ -141,41 +150,44 @@ class Cases:
 
     def _add(self, batch: Batch, reading: Reading, found: list[Finding]) -> None:
         verdict = reading.verdict
-        at_victim = self._open.get(verdict.destination, []) + self._open.get(subnet_of(verdict.destination), [])
-        if at_victim and not verdict.scan and all(revision.is_aside(case, verdict) for case in at_victim):
-            if reading.scans_ports and reading.on_new_ports:
+        at_victim = self._open.get(verdict.destination, NONE)
+        if self._wide:
+            at_victim = at_victim + self._open.get(subnet_of(verdict.destination), NONE)
+        if at_victim and not verdict.scan and _is_aside(at_victim, verdict):
+            if reading.scans_ports() and reading.on_new_ports():
                 reading.recast("port_scan")
-            elif (reading.is_sparse or reading.on_new_ports) and reading.kind.family == FLOOD:
+            elif (reading.is_sparse() or reading.on_new_ports()) and reading.kind().family == FLOOD:
                 return
-        of_scanner = self._open.get(("scanner", verdict.origin)) or self._open.get(("scanner", verdict.source), [])
+        of_scanner = self._open.get(("scanner", verdict.origin)) or self._open.get(("scanner", verdict.source), NONE)
         ours, theirs = (of_scanner, at_victim) if verdict.scan else (at_victim, of_scanner)
-        if any(revision.is_same_traffic(case, verdict) for case in theirs):
-            return
+        for case in theirs:
+            if revision.is_same_traffic(case, verdict):
+                return
         for case in reversed(ours):
             if revision.explains(case, reading) and self._expects(case, verdict) == case.expected:
-                probe = not (case.kind.name == "port_scan" and reading.returns)
+                probe = not (case.kind.name == "port_scan" and reading.returns())
                 if probe and verdict.suspicion >= min(KEEPS_OPEN, self.needed):
                     self._continue(batch, case, reading)
                 return
         attacked = verdict.source in self._open or ("scanner", verdict.destination) in self._open
-        if (attacked and reading.is_reply) or reading.is_leasing:
+        if (attacked and reading.is_reply()) or reading.is_leasing():
             return
-        recent = not verdict.scan and any(verdict.clock - case.latest.clock < RETRYING for case in ours)
-        if recent and reading.served and reading.kind.name != "password_guessing" and not reading.insists:
+        recent = not verdict.scan and _is_recent(ours, verdict)
+        if recent and reading.served() and reading.kind().name != "password_guessing" and not reading.insists():
             return  # a client of the victim, which keeps trying
 
         # Suppressed traffic is a case of its own, so that it hides nothing else that involves the same host.
-        expected = self._is_expected(verdict, reading.kind)
+        expected = self._is_expected(verdict, reading.kind())
         key = (verdict.origin, expected) if verdict.scan else (verdict.destination, verdict.protocol_class, expected)
         if (suspect := self._suspects.get(key)) and not verdict.scan:
             if revision.is_bystander(suspect, reading):
                 return
             if revision.began_with_bystander(suspect, reading):
-                self._suspects.pop(key).close()
+                self._drop_suspect(key)
         if key not in self._suspects:
             self._suspects[key] = Case(verdict, self._meters, batch.interfaces, expected, ours + theirs)
         case = self._suspects.pop(key)
-        case.add(verdict, reading.served, reading.kind)
+        case.add(verdict, reading.served(), reading.kind())
         if ours and verdict.scan:  # or else the open scan may claim all of its packets
             case.meter.enter(case.meter.party(verdict), verdict.destination_port)
         if verdict.suspicion >= self.needed and self._is_enough(case, reading, ours, theirs):
@@ -183,15 +195,18 @@ class Cases:
             return
         self._suspects[key] = case
         if len(self._suspects) > MAX_SUSPECTS:
-            self._suspects.popitem(last=False)[1].close()
+            self._drop_suspect(next(iter(self._suspects)))
 
     def _continue(self, batch: Batch, case: Case, reading: Reading) -> None:
         if case.rest and case.kind.family == SCAN:
             if not case.sequel:
                 case.sequel = Case(reading.verdict, self._meters, batch.interfaces, case.expected, [case])
                 case.sequel.meter.watch()
-            case.sequel.add(reading.verdict, reading.served, reading.kind if case.sequel.votes else None)
-        if case.add(reading.verdict, reading.served, reading.kind if case.votes else None) and not case.has_news:
+            case.sequel.add(reading.verdict, reading.served(), reading.kind() if case.sequel.will_vote() else None)
+        if (
+            case.add(reading.verdict, reading.served(), reading.kind() if case.will_vote() else None)
+            and not case.has_news
+        ):
             case.has_news = True
             heapq.heappush(self._beats, (reading.verdict.clock + NEWS, next(self._order), case, False))
 
@@ -202,35 +217,37 @@ class Cases:
             if case.meter.services + sum(case.before[3:]) < LEAST_PROBES:  # whatever the model calls it
                 return False
             shadowed = any(other.expected > case.expected for other in ours)
-            heavy = case.rate >= revision.FAST and case.meter.packets >= SECOND_FLOOD
+            heavy = case.rate() >= revision.FAST and case.meter.packets >= SECOND_FLOOD
             times = 1 if not ours or heavy or case.kinds.leader.name == "port_scan" else BESIDE
-            return case.verdicts >= self.needed * (SHADOW if shadowed and not reading.scans_ports else times)
+            return case.verdicts >= self.needed * (SHADOW if shadowed and not reading.scans_ports() else times)
         # What was opened as a scan stays one, unless more verdicts call its traffic to this victim a flood.
         clock, victim = reading.verdict.clock, reading.verdict.destination
-        scans = [scan.destinations.get(victim, 0) for scan in theirs if scan.ongoing(clock) and reading.on_new_ports]
-        shadowed = bool(ours) and (reading.kind.name != "password_guessing" or reading.is_sparse)
+        scans = [
+            scan.destinations.votes.get(victim, 0) for scan in theirs if scan.ongoing(clock) and reading.on_new_ports()
+        ]
+        shadowed = bool(ours) and (reading.kind().name != "password_guessing" or reading.is_sparse())
         if case.verdicts < self.needed * (BESIDE if shadowed else 1) + max(scans, default=0):
             return False
-        return not ours or case.kinds.leader.family != FLOOD or min(case.meter.packets, case.rate) >= SECOND_FLOOD
+        return not ours or case.kinds.leader.family != FLOOD or min(case.meter.packets, case.rate()) >= SECOND_FLOOD
 
     def _begin(self, case: Case, reading: Reading, ours: list[Case], theirs: list[Case], found: list[Finding]) -> None:
         verdict, kind = reading.verdict, case.kinds.leader
         whole = self._whole_of(case, reading, ours if case.scan else theirs)
         if whole and whole.rest and kind.family == FLOOD:
-            if whole.sequel and whole.sequel.began < case.began:
+            if whole.sequel and whole.sequel.began.clock < case.began.clock:
                 case, whole.sequel = whole.sequel, case
             self._split(whole, case, kind, verdict.clock, found)
         elif whole:
             case.close()
             self._merge(whole, case, reading)
-            found.append(finding_of(whole, verdict.clock))
+            found.append(account.finding_of(whole, verdict.clock))
         elif len(self._anchors) >= MAX_OPEN:
             case.close()
             self.left_out += 1
         else:
             if not case.scan:
                 self._clear_scanner(verdict)
-            elif not case.expected and case.rate >= revision.STEADY:
+            elif not case.expected and case.rate() >= revision.STEADY:
                 case.expected = case.undecided = self._is_expected(verdict, revision.as_flood(case))
             self._open_case(case, kind, self._reasons(reading), verdict.clock, found)
 
@@ -243,13 +260,13 @@ class Cases:
         scanner = ("scanner", verdict.origin), ("scanner", verdict.source)
         self._anchor(case, *(dict.fromkeys(scanner) if case.scan else [verdict.destination]))
         heapq.heappush(self._beats, (clock + BEAT, next(self._order), case, True))
-        found.append(finding_of(case, clock))
+        found.append(account.finding_of(case, clock))
 
     def _clear_scanner(self, verdict: Verdict) -> None:
         """A flood's first packets may have passed for a scan. A later scan must not begin with them."""
         for key in (verdict.origin, False), (verdict.origin, True):
-            if key in self._suspects and self._suspects[key].destinations.winner == verdict.destination:
-                self._suspects.pop(key).close()
+            if (suspect := self._suspects.get(key)) and suspect.destinations.winner() == verdict.destination:
+                self._drop_suspect(key)
 
     def _whole_of(self, part: Case, reading: Reading, scans: list[Case]) -> Case | None:
         """The open case that this suspect turns out to be more of."""
@@ -260,7 +277,7 @@ class Cases:
                 return scan
         if not part.meter.one_subnet:
             return None
-        return next((flood for flood in self._anchors if _next_door(flood, part) and reading.is_spread), None)
+        return next((flood for flood in self._anchors if _next_door(flood, part) and reading.is_spread()), None)
 
     def _merge(self, whole: Case, part: Case, reading: Reading) -> None:
         if whole.scan:
@@ -270,11 +287,11 @@ class Cases:
             return
         whole.absorb(part)
         if not whole.wide:
-            for key in [key for key, other in self._suspects.items() if not other.scan and _next_door(whole, other)]:
-                other = self._suspects.pop(key)
-                other.close()
-                whole.absorb(other)
+            for key, other in list(self._suspects.items()):
+                if not other.scan and _next_door(whole, other):
+                    whole.absorb(self._drop_suspect(key))
             whole.wide = True
+            self._wide += 1
             whole.rename(whole.kind)
             self._anchor(whole, subnet_of(reading.verdict.destination))
 
@@ -283,8 +300,14 @@ class Cases:
         for anchor in anchors:
             self._open.setdefault(anchor, []).append(case)
 
+    def _drop_suspect(self, key: Hashable) -> Case:
+        suspect = self._suspects.pop(key)
+        suspect.close()
+        return suspect
+
     def _forget(self, case: Case) -> None:
         case.close()
+        self._wide -= case.wide
         for anchor in self._anchors.pop(case):
             self._open[anchor].remove(case)
             if not self._open[anchor]:
@@ -299,6 +322,14 @@ class Cases:
         source, target = (verdict.sender if verdict.from_device else None), verdict.receiver
         ends = (source, verdict.source), (target, verdict.destination)
         return self._suppressions.match(Traffic(kind, *ends, verdict.destination_port))
+
+
+def _is_aside(cases: list[Case], verdict: Verdict) -> bool:
+    return all(revision.is_aside(case, verdict) for case in cases)
+
+
+def _is_recent(cases: list[Case], verdict: Verdict) -> bool:
+    return any(verdict.clock - case.latest.clock < RETRYING for case in cases)
 
 
 def _next_door(flood: Case, part: Case) -> bool:
@@ -320,5 +351,5 @@ def _key_of(case: Case, kind: Kind) -> tuple[object, ...]:
     if kind.family != SCAN:
         return kind.name, verdict.destination
     if kind.name == "port_scan":
-        return kind.name, verdict.origin, case.destinations.winner
+        return kind.name, verdict.origin, case.destinations.winner()
     return "sweep", verdict.origin, verdict.destination_local

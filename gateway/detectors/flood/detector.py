@@ -29,7 +29,7 @@ class Floods(Detector):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.on_verdicts: Callable[[list[Verdict]], None] | None = None  # gets the benign ones too
-        self._rows = site.extractor.context.rows
+        self._context = site.extractor.context
         self._suspicion = Suspicion(site.extractor.tables)
         self._by_class: Counter[str] = Counter()
         self._by_codebook: Counter[int] = Counter()
@@ -62,7 +62,7 @@ class Floods(Detector):
             verdicts = self._suspicion.process(batch, answers, self.on_verdicts is not None)
             if self.on_verdicts:
                 self.on_verdicts(verdicts)
-            readings = [Reading(each, self._families[each.label], self._rows) for each in verdicts if each.news]
+            readings = [Reading(each, self._families[each.label], self._context) for each in verdicts if each.news]
         return self._cases.process(batch, readings, self.site.extractor.clock.now) if readings or self._cases else []
 
     @property
@@ -88,6 +88,6 @@ class Floods(Detector):
 
     def _reasons(self, reading: Reading) -> tuple[str, ...]:
         def feature(name: str) -> float:  # a sweep that came before is no reason for a port scan
-            return 0 if reading.scans_ports and name.startswith(OF_SWEEPS) else reading.feature(name)
+            return 0 if reading.scans_ports() and name.startswith(OF_SWEEPS) else reading.feature(name)
 
         return reasons_for(reading.verdict.scan, feature, self._limits)

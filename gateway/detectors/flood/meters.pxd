@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from gateway.core.batch cimport Batch
 from gateway.core.records cimport Address
 from gateway.detectors.flood.spread cimport Spread
+from gateway.detectors.flood.verdict cimport Verdict
 
 cdef enum:
     BUCKETS = 1024
@@ -74,6 +75,7 @@ cdef class Meters:
     cdef int linked[ANCHORS]
     cdef int cursor  # the batch's next packet to count
 
+    cpdef void rewind(self)
     cpdef void advance(self, Batch batch, int end, int64_t until)
 
 
@@ -81,3 +83,9 @@ cdef class Meter:
     cdef Gauge gauge
     cdef Meters meters  # None once it is closed
     cdef uint64_t subnet
+
+    cpdef void aim(self, int shape, int port, bint crowd)
+    cpdef uint64_t party(self, Verdict verdict)
+    cpdef void enter(self, uint64_t key, int port)
+    cpdef int64_t packets_of(self, uint64_t key)
+    cpdef bint same_protocol(self, Verdict verdict)

@@ -192,7 +192,8 @@ def note_answer(meters: Meters, key: uint64_t, packet: cython.pointer[Packet]) -
 
 @cython.cclass
 class Meters:
-    def rewind(self) -> None:
+    @cython.ccall
+    def rewind(self) -> cython.void:
         """For a new batch."""
         self.cursor = 0
 
@@ -300,10 +301,12 @@ class Meter:
         """Count the packets that an open case has claimed, too."""
         self.gauge.watches = True
 
-    def aim(self, shape: cython.int, port: cython.int, crowd: cython.bint) -> None:
+    @cython.ccall
+    def aim(self, shape: cython.int, port: cython.int, crowd: cython.bint) -> cython.void:
         self.gauge.shape, self.gauge.port, self.gauge.crowd = shape, port, crowd
 
-    def party(self, verdict: Verdict) -> int:
+    @cython.ccall
+    def party(self, verdict: Verdict) -> uint64_t:
         """The key of the verdict's party."""
         packet: cython.pointer[Packet] = cython.address(verdict.packet)
         if self.gauge.facet == Facet.SERVICES:
@@ -312,7 +315,8 @@ class Meter:
             return address_key(cython.address(packet.destination))
         return sender_key(verdict)
 
-    def enter(self, key: uint64_t, port: cython.int) -> None:
+    @cython.ccall
+    def enter(self, key: uint64_t, port: cython.int) -> cython.void:
         """Count a party's packets to this port from now on, or to any once it has shown two."""
         gauge: cython.pointer[Gauge] = cython.address(self.gauge)
         party: cython.pointer[Party] = place_of(gauge, key)
@@ -324,10 +328,12 @@ class Meter:
             if 2 * gauge.party_count > gauge.room:
                 make_room(gauge, 2 * gauge.room, True)
 
-    def packets_of(self, key: uint64_t) -> int:
+    @cython.ccall
+    def packets_of(self, key: uint64_t) -> int64_t:
         return place_of(cython.address(self.gauge), key).packets
 
-    def same_protocol(self, verdict: Verdict) -> bool:
+    @cython.ccall
+    def same_protocol(self, verdict: Verdict) -> cython.bint:
         return self.gauge.protocol == protocol_group(cython.address(verdict.packet))
 
     def is_near(self, verdict: Verdict) -> bool:

@@ -1,30 +1,38 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Weighted votes, in bounded memory."""
 
-from collections.abc import Hashable
-from typing import Generic, TypeVar
+from typing import Any
 
 MOST_CHOICES = 32
 
-Choice = TypeVar("Choice", bound=Hashable)
 
+class Poll:
+    def __init__(self) -> None:
+        self.votes: dict[Any, float] = {}  # by choice
+        self.total = 0.0
+        self.leader: Any = None
 
-class Poll(dict[Choice, float], Generic[Choice]):
-    total = 0.0
-    leader: Choice  # from the first vote on
-
-    def vote(self, choice: Choice, weight: float) -> None:
+    def vote(self, choice: Any, weight: float) -> None:
+        votes = self.votes
         self.total += weight
-        if choice not in self and len(self) == MOST_CHOICES:
-            for loser in sorted(self, key=self.__getitem__)[: MOST_CHOICES // 2]:
-                del self[loser]
-        self[choice] = votes = self.get(choice, 0) + weight
-        if len(self) == 1 or self.leader not in self or (choice != self.leader and votes >= self[self.leader]):
-            self.leader = max(self, key=self.__getitem__)
+        if len(votes) == MOST_CHOICES and choice not in votes:
+            for loser in sorted(votes, key=votes.__getitem__)[: MOST_CHOICES // 2]:
+                del votes[loser]
+            self._elect()
+        votes[choice] = count = votes.get(choice, 0.0) + weight
+        if len(votes) == 1 or (choice != self.leader and count >= votes[self.leader]):
+            self._elect()
 
-    def share(self, choice: Choice) -> float:
-        return self.get(choice, 0) / self.total
+    def share(self, choice: Any) -> float:
+        return self.votes.get(choice, 0.0) / self.total
 
-    @property
-    def winner(self) -> Choice | None:
-        """The choice of nearly all, if there is one."""
-        return self.leader if self[self.leader] / self.total >= 0.8 else None
+    def winner(self) -> Any:
+        """The choice of nearly all, or None."""
+        return self.leader if self.share(self.leader) >= 0.8 else None
+
+    def _elect(self) -> None:
+        """Of equals, the oldest choice leads."""
+        most = -1.0
+        for choice, count in self.votes.items():
+            if count > most:
+                self.leader, most = choice, count

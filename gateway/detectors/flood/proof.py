@@ -1,3 +1,4 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Whether an attack has shown enough to cut a device off. An alert needs less: it costs its reader only a look."""
 
 from gateway.core.durations import SECOND
@@ -12,7 +13,7 @@ PORTS, TELNET_HOSTS, HOSTS = 50, 10, 1000  # probes, for each kind of scan
 
 def is_proven(case: Case) -> bool:
     packets, seconds = case.sums[0], (case.latest.clock - case.began.clock) / SECOND
-    if case.kind.family == FLOOD and case.rate >= FAST:
+    if case.kind.family == FLOOD and case.rate() >= FAST:
         familiar = 2 * case.served > case.verdicts
         return not familiar or (seconds >= LASTING_SECONDS and packets >= LASTING_PACKETS)
     if case.kind.family in (FLOOD, SLOW):

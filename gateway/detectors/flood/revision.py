@@ -1,3 +1,4 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Whether a verdict is more of an open case, and whether that case has shown itself to be of another kind."""
 
 from gateway.core.durations import SECOND
@@ -24,11 +25,11 @@ def explains(case: Case, reading: Reading) -> bool:
         if case.kind.family == FLOOD:
             return _is_near(case, verdict)
         if case.kind.name == "port_scan":
-            return not reading.sweeps
+            return not reading.sweeps()
         if case.kind.name == "telnet_sweep" and _outruns(reading, case):
             return False
         same_side = verdict.destination_local == case.opening.destination_local
-        return not reading.scans_ports and (same_side or (verdict.destination_local and case.knows(verdict)))
+        return not reading.scans_ports() and (same_side or (verdict.destination_local and case.knows(verdict)))
     if not case.meter.same_protocol(verdict):
         return False
     known = case.knows(verdict) or (case.crowd and not verdict.from_device)
@@ -37,14 +38,14 @@ def explains(case: Case, reading: Reading) -> bool:
     if _is_over(case, verdict) and not known and (verdict.from_device or case.blamed):
         return False
     # One verdict names its attack only roughly, so the attacker's further ones count while the attack goes on.
-    same_port = case.destination_ports.winner in (None, verdict.destination_port)
-    return (known and same_port and case.ongoing(verdict.clock)) or reading.kind == case.kind
+    same_port = case.destination_ports.winner() in (None, verdict.destination_port)
+    return (known and same_port and case.ongoing(verdict.clock)) or reading.kind() == case.kind
 
 
 def is_aside(case: Case, verdict: Verdict) -> bool:
     """Whether it is at another port than the flood. The model suspects all that goes to a victim."""
     port = verdict.destination_port
-    return case.kind.family == FLOOD and port != 0 and case.destination_ports.winner not in (None, port)
+    return case.kind.family == FLOOD and port != 0 and case.destination_ports.winner() not in (None, port)
 
 
 def is_same_traffic(case: Case, verdict: Verdict) -> bool:
@@ -59,12 +60,12 @@ def becomes(scan: Case, suspect: Case, reading: Reading) -> bool:
     verdict, feature = reading.verdict, reading.feature
     if suspect.scan:  # a port scan of many hosts begins like a sweep
         spread = feature("pair_ports_L0.1") < feature("source_ports_L0.1") / 4
-        return scan.kind.name != "port_scan" and scan.kind.family == SCAN and reading.scans_ports and spread
-    if suspect.kinds.leader.family != FLOOD or verdict.protocol != scan.protocols.winner:
+        return scan.kind.name != "port_scan" and scan.kind.family == SCAN and reading.scans_ports() and spread
+    if suspect.kinds.leader.family != FLOOD or verdict.protocol != scan.protocols.winner():
         return False
-    if scan.destinations.winner == verdict.destination:
-        return reading.on_new_ports
-    return scan.meter.one_subnet and _is_near(scan, verdict) and reading.is_spread and scan.rate >= FAST
+    if scan.destinations.winner() == verdict.destination:
+        return reading.on_new_ports()
+    return scan.meter.one_subnet and _is_near(scan, verdict) and reading.is_spread() and scan.rate() >= FAST
 
 
 def better_kind(case: Case) -> Kind | None:
@@ -94,7 +95,7 @@ def _outruns(reading: Reading, sweep: Case) -> bool:
     if verdict.destination_local or verdict.destination_port in TELNET_PORTS:
         return False
     probes = sweep.meter.telnet_hosts * SECOND / max(verdict.clock - sweep.began.clock, SECOND)
-    return bool(reading.source_rate > max(FAST / 2, 5 * probes))
+    return bool(reading.source_rate() > max(FAST / 2, 5 * probes))
 
 
 def _is_over(case: Case, verdict: Verdict) -> bool:
@@ -103,7 +104,7 @@ def _is_over(case: Case, verdict: Verdict) -> bool:
 
 def _is_flood(scan: Case) -> bool:
     """A scan asks each port once, to learn something. A flood asks again, at random, or with what draws no answer."""
-    meter, rate = scan.meter, scan.rate
+    meter, rate = scan.meter, scan.rate()
     if meter.packets < LEAST_PACKETS or rate < STEADY or meter.host_bits > WIDEST or scan.protocols.leader == "ARP":
         return False
     repeats = meter.packets / max(meter.services, 1)
@@ -113,19 +114,19 @@ def _is_flood(scan: Case) -> bool:
 
 
 def _is_near(case: Case, verdict: Verdict) -> bool:
-    return verdict.protocol in case.protocols and case.meter.is_near(verdict)
+    return verdict.protocol in case.protocols.votes and case.meter.is_near(verdict)
 
 
 def is_bystander(suspect: Case, reading: Reading) -> bool:
     """A client of another of the victim's ports, whose stream would drown the attack's own packets in the count."""
     fresh = reading.verdict.clock - suspect.last.clock < SECOND
-    return fresh and not suspect.served and _at_other_port(suspect, reading) and reading.served
+    return fresh and not suspect.served and _at_other_port(suspect, reading) and reading.served()
 
 
 def began_with_bystander(suspect: Case, reading: Reading) -> bool:
-    return suspect.served == suspect.verdicts <= 2 and _at_other_port(suspect, reading) and not reading.served
+    return suspect.served == suspect.verdicts <= 2 and _at_other_port(suspect, reading) and not reading.served()
 
 
 def _at_other_port(suspect: Case, reading: Reading) -> bool:
     verdict = reading.verdict
-    return verdict.destination_port not in suspect.destination_ports and verdict.origin != suspect.last.origin
+    return verdict.destination_port not in suspect.destination_ports.votes and verdict.origin != suspect.last.origin

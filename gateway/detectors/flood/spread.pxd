@@ -8,6 +8,7 @@ cdef extern from *:
 
 cdef enum:
     REGISTERS = 512  # of a sketch, which is then within about 5%
+    LAST_RANK = 51  # that a register can hold
     PORTS = 65536
     FIRST_CHECK = 1024  # packets, at which the repeats among the ports are compared with chance
     SECOND_CHECK = 3072

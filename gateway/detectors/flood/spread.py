@@ -6,6 +6,7 @@ import cython
 from cython.cimports.gateway.core.records import Address, Packet
 from cython.cimports.gateway.detectors.flood.spread import (
     FIRST_CHECK,
+    LAST_RANK,
     LEAST_RANGE,
     PORTS,
     REGISTERS,
@@ -46,21 +47,21 @@ def difference(one: cython.pointer[Address], other: cython.pointer[Address]) -> 
 @cython.inline
 @cython.exceptval(check=False)
 def note(sketch: cython.pointer[Sketch], key: uint64_t) -> cython.void:
-    rank: cython.int = lowest_bit(key // REGISTERS | cython.cast(uint64_t, 1) << 50) + 1
+    rank: cython.int = lowest_bit(key // REGISTERS | cython.cast(uint64_t, 1) << LAST_RANK - 1) + 1
     sketch.registers[key % REGISTERS] = max(sketch.registers[key % REGISTERS], rank)
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def estimate(sketch: cython.pointer[Sketch]) -> int64_t:
-    total: cython.double = 0
-    empty: cython.double = 0
+    total: int64_t = 0
+    empty: cython.int = 0
     index: cython.int
     for index in range(REGISTERS):
-        total += ldexp(1, -sketch.registers[index])
+        total += cython.cast(int64_t, 1) << LAST_RANK - sketch.registers[index]
         empty += sketch.registers[index] == 0
     size: cython.double = REGISTERS
-    many: cython.double = 0.72 * size * size / total
+    many: cython.double = 0.72 * size * size / ldexp(total, -LAST_RANK)
     return llround(size * log(size / empty) if empty and many < 2.5 * size else many)
 
 

@@ -14,10 +14,10 @@ import cython
 import numpy as np
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.networks import address_text, same
+from cython.cimports.gateway.core.networks import same
 from cython.cimports.gateway.core.records import SECOND, Address, Due, Packet
 from cython.cimports.gateway.detectors.flood.suspicion import HALF_LIFE, MOST, REPORTS, Case, Host
-from cython.cimports.gateway.detectors.flood.verdict import Verdict
+from cython.cimports.gateway.detectors.flood.verdict import Verdict, verdict_on
 from cython.cimports.gateway.track.tables import Tables
 from cython.cimports.libc.math import exp2
 from cython.cimports.libc.stdint import int64_t, uint64_t
@@ -133,12 +133,8 @@ class Suspicion(Memory):
             full: cython.bint = self.thins and amount >= (MOST - 1) * self.needed
             news: cython.bint = label != 0 and is_news(case, packet, batch.dues + row, self.scans[label], full)
             if news or keep_all:
-                verdict: Verdict = Verdict.__new__(Verdict)
-                verdict.packet, verdict.frame, verdict.due = packet[0], batch.frames[packet.frame], batch.dues[row]
-                verdict.row, verdict.label, verdict.codebook = row, label, codebook
-                verdict.score, verdict.suspicion, verdict.scan = score, amount, self.scans[label]
-                verdict.news = news
-                verdict.source = address_text(cython.address(packet.source))
-                verdict.destination = address_text(cython.address(packet.destination))
+                verdict: Verdict = verdict_on(batch, row)
+                verdict.label, verdict.codebook, verdict.score = label, codebook, score
+                verdict.suspicion, verdict.scan, verdict.news = amount, self.scans[label], news
                 verdicts.append(verdict)
         return verdicts

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython.cimports.gateway.core import records
-from cython.cimports.gateway.core.records import Packet, Surge, Totals
+from cython.cimports.gateway.core.batch import Batch
+from cython.cimports.gateway.core.networks import address_text
+from cython.cimports.gateway.core.records import Due, Packet, Surge, Totals
 from cython.cimports.gateway.track.devices import device_of
 
 from gateway.core.device import Device
@@ -36,50 +38,53 @@ def protocol_group(packet: cython.pointer[Packet]) -> cython.int:
     return packet.protocol if known else 255
 
 
+@cython.cfunc
+def verdict_on(batch: Batch, row: cython.int) -> Verdict:
+    """With all that the packet says. The caller adds what the model says."""
+    verdict: Verdict = Verdict.__new__(Verdict)
+    due: cython.pointer[Due] = batch.dues + row
+    packet: cython.pointer[Packet] = batch.packets + due.packet
+    verdict.packet, verdict.frame, verdict.due = packet[0], batch.frames[packet.frame], due[0]
+    verdict.row, verdict.index, verdict.stands_for, verdict.size = row, due.packet, due.stands_for, packet.size
+    verdict.time, verdict.clock, verdict.number = verdict.frame.time, packet.moment.clock, verdict.frame.number
+    verdict.source = address_text(cython.address(packet.source))
+    verdict.destination = address_text(cython.address(packet.destination))
+    verdict.source_port, verdict.destination_port = packet.source_port, packet.destination_port
+    verdict.source_local, verdict.destination_local = due.source_local != 0, due.destination_local != 0
+    verdict.protocol = PROTOCOLS.get(packet.protocol) or str(packet.protocol)
+    verdict.protocol_class, verdict.from_device = protocol_group(packet), due.from_device != 0
+    verdict.origin = due.sender.mac if due.from_device else verdict.source
+    return verdict
+
+
 @cython.cclass
 class Verdict:
     """`label` indexes the bundle's classes, and `row` the batch's rows. `suspicion` is that against its host so far."""
 
     if TYPE_CHECKING:  # declared in verdict.pxd
         row: int
+        index: int  # of its packet, in the batch
         label: int
         codebook: int
         score: float
         suspicion: float
         scan: bool
-        news: bool
+        news: bool  # an attack verdict that its case should hear of
+        stands_for: float  # the packets at its destination that it is a fair sample of
+        time: int
+        clock: int
+        number: int
+        size: int
         source: str
         destination: str
-
-    @property
-    def time(self) -> int:
-        return self.frame.time
-
-    @property
-    def clock(self) -> int:
-        return self.packet.moment.clock
-
-    @property
-    def number(self) -> int:
-        return self.frame.number
-
-    @property
-    def index(self) -> int:
-        """Of its packet, in the batch."""
-        return self.due.packet
-
-    @property
-    def size(self) -> int:
-        return self.packet.size
-
-    @property
-    def protocol_class(self) -> int:
-        return protocol_group(cython.address(self.packet))
-
-    @property
-    def origin(self) -> int | str:
-        """The MAC of the device that made the packet, or else its source address."""
-        return self.due.sender.mac if self.due.from_device else self.source
+        source_port: int
+        destination_port: int
+        source_local: bool
+        destination_local: bool
+        protocol: str  # as EVE names it
+        protocol_class: int
+        from_device: bool  # the source MAC made this packet, rather than passed it on
+        origin: int | str  # the MAC of the device that made the packet, or else its source address
 
     @property
     def new_mac(self) -> bool:
@@ -91,43 +96,12 @@ class Verdict:
         return self.frame.interface
 
     @property
-    def protocol(self) -> str:
-        """As EVE names it."""
-        return PROTOCOLS.get(self.packet.protocol) or str(self.packet.protocol)
-
-    @property
-    def source_port(self) -> int:
-        return self.packet.source_port
-
-    @property
-    def destination_port(self) -> int:
-        return self.packet.destination_port
-
-    @property
     def source_mac(self) -> int:
         return self.packet.source_mac
 
     @property
     def destination_mac(self) -> int:
         return self.packet.destination_mac
-
-    @property
-    def source_local(self) -> bool:
-        return self.due.source_local != 0
-
-    @property
-    def destination_local(self) -> bool:
-        return self.due.destination_local != 0
-
-    @property
-    def stands_for(self) -> float:
-        """The packets at its destination that it is a fair sample of."""
-        return self.due.stands_for
-
-    @property
-    def from_device(self) -> bool:
-        """Whether the source MAC made this packet, rather than passed it on."""
-        return self.due.from_device != 0
 
     @property
     def sender(self) -> Device:

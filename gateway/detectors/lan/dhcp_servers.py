@@ -1,7 +1,7 @@
 """A rogue DHCP server: a second one that gives other settings while the usual one is still there."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.core.addresses import subnet_of
 from gateway.core.durations import HOUR, MINUTE
@@ -138,7 +138,7 @@ class RogueDhcp(Detector):
         if clock - server.checked > MINUTE:
             devices = (activity.device for activity in self.site.extractor.devices.listing())
             server.checked, server.forwards = clock, any(one.router and one.mac == sender.mac for one in devices)
-        return sender if server.forwards else sender._replace(device=host_at(sender.address, sender.mac).device)
+        return sender if server.forwards else replace(sender, device=host_at(sender.address, sender.mac).device)
 
     def _ranked(self, one: Server, other: Server) -> list[Server]:
         """The usual server, and the newcomer. Of two that are seen at once, a rogue is the one that wins the race."""
@@ -217,7 +217,7 @@ class RogueDhcp(Detector):
         assert message
         assert usual
         client = message.sender if request else message.receiver
-        client = client._replace(address=next(iter(message.addresses), client.address), port=0)
+        client = replace(client, address=next(iter(message.addresses), client.address), port=0)
         return against(
             *(KIND, at, server.end, client, "UDP", "dhcp" if server.version == 4 else "dhcpv6"),
             began=message.at,

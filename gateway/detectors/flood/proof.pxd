@@ -1,0 +1,3 @@
+from gateway.detectors.flood.case cimport Case
+
+cdef bint is_proven(Case case)
