@@ -74,7 +74,7 @@ def test_a_sweep_folds_into_totals_but_hides_no_dead_controller_nor_a_search_for
         home.udp(second + 0.5, PLUG, f"198.18.0.{second}", (9000, 10000 + second), b"hello")
         if second % 30 == 0:
             home.tcp(second + 0.2, PLUG, CLOUD, (home.next_port(), 6667), 2)
-    found = [each for each in of(home, tuple) if each.at.time > home.frames[0][0] + 9 * 10**9]
+    found = [each for each in of(home, object) if each.at.time > home.frames[0][0] + 9 * 10**9]
     flows = [each for each in found if isinstance(each, seen.FlowActivity)]
     assert len(found) < 700
     assert sum(each.sent_packets for each in found) == 20_000 + 180 + 6
