@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import nullcontext
 from email.utils import formatdate
 from http.server import ThreadingHTTPServer
 from pathlib import Path
@@ -308,3 +309,15 @@ def test_mistakes_name_the_cause_and_never_the_secret(sender, secret, text, expe
     with pytest.raises(UserError, match=expected) as caught:
         sender(text.replace("SECRET_FILE", str(secret)))
     assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize(("statuses", "tries", "final"), [([200, 503, 200], 2, None), ([200, 404], 1, True)])
+def test_a_target_that_fails_does_not_repeat_the_message_to_the_others(sender, statuses, tries, final):
+    message = json.dumps({"event_type": "alert", "severity": "high", "title": "t", "host": "h", "message": "m"})
+    with serving(statuses=statuses) as server:
+        send = sender(f'[[notify]]\nurl = "ntfy://127.0.0.1:{server.server_port}/one/two"\n')
+        with pytest.raises(Undelivered, match="only some of its targets") if final else nullcontext() as raised:
+            send(message)
+    first, *others = (json.loads(body)["topic"] for *_, body in server.requests)
+    assert others == [{"one": "two", "two": "one"}[first]] * tries
+    assert not final or raised.value.final

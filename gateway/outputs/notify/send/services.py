@@ -1,6 +1,7 @@
 """Notifications through Apprise, which speaks to ntfy, Slack, Discord, Telegram, mail and a hundred more."""
 
 import logging
+import time
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,6 +12,7 @@ from gateway.outputs.notify.delivery import Address, Message, Undelivered
 from gateway.outputs.notify.send.webhook import refusal
 
 TYPES = {"high": "failure", "medium": "warning", "low": "info"}
+PAUSES, PATIENCE = (1, 2, 4, 8), 30  # seconds, for the targets of a URL that fail while its others do not
 # No image, since the phone would fetch it from Apprise's site.
 ASSET = AppriseAsset(
     app_id="IoT gateway",
@@ -53,9 +55,32 @@ def service(address: Address) -> Apprise:
 
 
 def send(address: Address, message: Message) -> None:
+    """A URL may have several targets. Once one has the message, only the others are tried again, and not for long."""
+    reached: set[object] = set()
+    deadline = time.monotonic() + PATIENCE
+    for pause in *PAUSES, PATIENCE:
+        trouble = _try(address, message, reached)
+        if trouble is None:
+            return
+        if not reached:
+            raise trouble
+        wait = max(pause, trouble.wait)
+        if trouble.final or time.monotonic() + wait >= deadline:
+            raise Undelivered(f"only some of its targets took it ({trouble})", final=True)
+        time.sleep(wait)
+
+
+def _try(address: Address, message: Message, reached: set[object]) -> Undelivered | None:
     troubles: list[Undelivered] = []
     _troubles.set(troubles)
+    found, earlier = service(address), frozenset(reached)
+    for plugin in found:  # each asks and tells through these, but Apprise forgets the answers after a call
+        plugin.is_delivered = lambda key, *_, **__: repr(key) in earlier  # type: ignore[method-assign]
+        plugin.mark_delivered = lambda key, *_, **__: reached.add(repr(key))  # type: ignore[method-assign]
     kind = "success" if message["event_type"] == "incident_end" else TYPES[message["severity"]]
     title = f"{message['title']} ({message['host']})"
-    if not service(address).notify(message["message"], title, kind, body_format="text"):
-        raise troubles[-1] if troubles else Undelivered("the service did not take it")
+    if found.notify(message["message"], title, kind, body_format="text"):
+        return None
+    return min(
+        reversed(troubles), key=lambda trouble: trouble.final, default=Undelivered("the service did not take it")
+    )
