@@ -4,6 +4,7 @@ import base64
 import random
 import socket
 import struct
+from itertools import pairwise
 
 from tests.household import ROUTER, Host, Household
 
@@ -39,6 +40,15 @@ def hello(host, before=0):
     return b"\x16\3\1" + sized(b"\1" + sized(body + sized(b"\0\x33" + sized(b"\7" * before) + named), 3))
 
 
+def in_records(message, *cuts):
+    """A hello's one record as several."""
+    return b"".join(message[:3] + len(part).to_bytes(2) + part for part in pieces(message[5:], cuts))
+
+
+def pieces(content, cuts):
+    return [content[start:stop] for start, stop in pairwise((0, *sorted(cuts), None))]
+
+
 def mqtt_connect(client, password):
     fields = b"".join(len(field).to_bytes(2) + field for field in (client, b"user", password))
     return bytes([0x10, 10 + len(fields)]) + b"\0\4MQTT\4\xc2\0\x3c" + fields
@@ -50,6 +60,11 @@ def request(path, host, *headers):
 
 def basic(password):
     return "Authorization: Basic " + base64.b64encode(b"admin:" + password).decode()
+
+
+def digest(nonce, response):
+    fields = f'username="admin", nonce="{nonce}", uri="/", response="{response}"'
+    return request("/", "cam", f"Authorization: Digest {fields}")
 
 
 def login_turns(service, password, accepted=False):

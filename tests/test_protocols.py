@@ -1,3 +1,4 @@
+import random
 import struct
 import subprocess
 from collections import defaultdict
@@ -14,7 +15,7 @@ from scapy.layers.l2 import Ether
 from gateway.protocols import observations as seen
 from gateway.protocols.budgets import LIMITS
 from tests.captures import observed
-from tests.dialogues import Talks, hello, query, request, response
+from tests.dialogues import Talks, hello, in_records, pieces, query, request, response
 from tests.household import INTRUDER, LAPTOP, PLUG, ROUTER, Host
 from tests.support import need_programs, shared
 
@@ -112,7 +113,7 @@ def test_dns_gives_chains_failures_and_silence_and_folds_repeats(home):
 def test_dns_over_tcp_may_be_cut_anywhere(home, cuts):
     messages = response("big.example", *MANY_ADDRESSES), response("small.example", CLOUD)
     stream = b"".join(len(message).to_bytes(2) + message for message in messages)
-    home.talk(10, PLUG, ROUTER, 53, [(1, stream[a:b]) for a, b in zip((0, *cuts), (*cuts, None), strict=True)])
+    home.talk(10, PLUG, ROUTER, 53, [(1, piece) for piece in pieces(stream, cuts)])
     found = [(each.protocol, each.name, len(each.addresses)) for each in of(home, seen.DnsExchange)]
     assert found == [("TCP", "big.example", 150), ("TCP", "small.example", 1)]
 
@@ -159,6 +160,59 @@ def test_a_hello_gives_its_name_in_however_many_segments(home, before, size):
         ("api.example.com", 8883),
         (None, 443),
     ]
+
+
+def cut_at_random(dice, content, first):
+    return pieces(content, dice.sample(range(first, len(content)), dice.randrange(5)))
+
+
+def test_a_hello_gives_its_name_wherever_records_and_segments_cut_it(home):
+    dice, names = random.Random(1), [f"h{number}.example" for number in range(300)]
+    for second, name in enumerate(names, 10):
+        message = hello(name, dice.choice([0, 0, 1800]))
+        message = in_records(message, *dice.sample(range(1, len(message) - 5), dice.randint(1, 4)))
+        home.talk(second, PLUG, CLOUD, 443, [(0, piece) for piece in cut_at_random(dice, message, 3)])
+    assert [each.name for each in of(home, seen.TlsHello)] == names
+    assert not home.stats["malformed_messages"]["tls"]
+
+
+def test_a_hello_that_another_record_interrupts_is_malformed(home):
+    message = in_records(hello("a.example"), 60)
+    home.talk(10, PLUG, CLOUD, 443, [(0, message[:65] + b"\x17" + message[66:])])
+    assert not of(home, seen.TlsHello)
+    assert home.stats["malformed_messages"]["tls"] == 1
+
+
+def test_http_gives_the_same_wherever_segments_cut_it(tmp_path):
+    def facts(cut):
+        home, dice = Talks(tmp_path), random.Random(1)
+        for number in range(200):
+            asked, answer = dice.choice(
+                [
+                    (request("/a", f"h{number}"), b"HTTP/1.1 302 Found\r\nA: b\r\nLocation: http://a.example/\r\n\r\n"),
+                    (request("/b", f"h{number}", "User-Agent: c"), b"HTTP/1.0 200 OK\nA: b\n\n"),
+                    (b"POST / HTTP/1.1\r\nHost: h%d\r\n\r\n" % number, b"HTTP/1.1 403 Forbidden\r\n\r\n"),
+                ]
+            )
+            form = [b"pass=%d" % number] * asked.startswith(b"POST")
+            file = b"\x7fELF\1\1" * (b" 200 " in answer)
+            *head, last = cut(answer, 7)
+            turns = [(0, piece) for piece in cut(asked, 5) + form] + [(1, piece) for piece in (*head, last + file)]
+            home.talk(10 + number, PLUG, CLOUD, 80, turns)
+        found = of(home, seen.HttpExchange | seen.Download | seen.Login)
+        fields = "request", "response", "host", "path", "agent", "start", "refusal"
+        return [(type(each), *(getattr(each, field, None) for field in fields)) for each in found]
+
+    dice, whole = random.Random(2), facts(lambda content, _: [content])
+    assert {kind for kind, *_ in whole} == {seen.HttpExchange, seen.Download, seen.Login}
+    assert len(whole) == 400
+    assert facts(lambda content, first: cut_at_random(dice, content, first)) == whole
+
+
+def test_a_request_that_is_answered_before_its_head_ends_is_read(home):
+    home.talk(10, PLUG, CLOUD, 80, [(0, request("/a", "a.example")[:-2]), (1, b"HTTP/1.0 200 OK\r\n\r\n\x7fELF")])
+    asked, file = of(home, seen.HttpExchange | seen.Download)
+    assert (asked.host, asked.client.address, file.path, file.client.address) == ("a.example", PLUG.ip, "/a", PLUG.ip)
 
 
 def test_http_gives_each_host_once(home):

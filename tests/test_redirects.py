@@ -51,6 +51,7 @@ class Browsing:
             (back, "SA", b""),
             (out, "PA", request),
             (back, "PA", answer or head),
+            *[(back, "FA", b"")] * bool(answer),  # which ends a head that has no end of its own
         ):
             packet = way / payload
             packet[TCP].flags, self.time = flags, self.time + gap / 4

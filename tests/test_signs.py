@@ -9,7 +9,7 @@ import pytest
 from gateway.detectors.bundle import load_bundle
 from gateway.detectors.name_model import GENERATED, NAME_MODEL, NameModel
 from tests.captures import replayed
-from tests.dialogues import SERVICES, SSH_START, Talks, hello, login_turns, request
+from tests.dialogues import SERVICES, SSH_START, Talks, digest, hello, login_turns, request
 from tests.household import INTRUDER, LAPTOP, PLUG, ROUTER, host
 from tests.support import refusal, run
 
@@ -236,11 +236,27 @@ def test_guessing_is_different_passwords_that_are_refused(home, service, case):
 
 @pytest.mark.parametrize(("flag", "guesses"), [(b"true", False), (b'"TRUE"', False), (b'"FALSE"', True)])
 def test_a_digest_with_an_old_nonce_is_no_guess(home, flag, guesses):
-    request = b'GET /still.jpg HTTP/1.1\r\nAuthorization: Digest username="admin", response="1"\r\n\r\n'
     refusal = b'HTTP/1.1 401 Unauthorized\r\nWWW-Authenticate: Digest nonce="2", stale=%s\r\n\r\n' % flag
     for number in range(200):
-        home.talk(10 + number / 4, LAPTOP, PLUG, 80, [(0, request), (1, refusal)])
+        home.talk(10 + number / 4, LAPTOP, PLUG, 80, [(0, digest(1, number)), (1, refusal)])
     assert blamed(home) == [("password_guessing", LAPTOP.mac)] * guesses
+
+
+@pytest.mark.parametrize(
+    ("nonces", "responses", "gap", "wait", "alerts"),
+    [
+        (1, 1, 0.02, 0, False),  # the same digest, so the same password
+        (1, 200, 3, 0, True),
+        (200, 200, 0.2, 0, False),  # as a recorder with a stale password does
+        (200, 200, 0.2, 1, True),  # several at a time
+        (200, 200, 0.02, 0, True),
+    ],
+)
+def test_digests_are_guesses_if_they_differ_or_come_as_no_retries_do(home, nonces, responses, gap, wait, alerts):
+    for number in range(200):
+        turns = [(0, digest(number % nonces, number % responses)), (1, b"HTTP/1.1 401 Unauthorized\r\n\r\n", wait)]
+        home.talk(10 + number * gap, LAPTOP, PLUG, 80, turns)
+    assert blamed(home) == [("password_guessing", LAPTOP.mac)] * alerts
 
 
 def test_a_new_token_at_each_try_is_no_guessing(home):
@@ -263,7 +279,7 @@ SUCCESS = [(0, b"c" * 84), (1, b"s" * 28), *[(0, b"c" * 52), (1, b"s" * 52, 1)] 
 @pytest.mark.parametrize(
     ("turns", "connections", "gap", "alerts"),
     [
-        (SSH_START + NONE + WRONG, 20, 4, True),
+        (SSH_START + NONE + WRONG, 60, 2.2, False),  # a stale password, which libssh repeats at once
         (SSH_START + NONE + WRONG * 6, 4, 30, True),
         (SSH_START + NONE + [(0, b"c" * 84), (1, b"s" * 52)] * 6, 4, 30, True),  # a server that refuses at once
         (SSH_START + NONE + WRONG, 60, 10, False),  # a stale password
@@ -280,6 +296,21 @@ SUCCESS = [(0, b"c" * 84), (1, b"s" * 28), *[(0, b"c" * 52), (1, b"s" * 52, 1)] 
 def test_ssh_is_judged_by_its_shape(home, turns, connections, gap, alerts):
     for number in range(connections):
         home.talk(10 + gap * number, LAPTOP, PLUG, 8022, turns)
+    assert blamed(home) == [("password_guessing", LAPTOP.mac)] * alerts
+
+
+def test_a_hurried_ssh_client_is_a_guesser_once_one_password_is_longer(home):
+    longer = [(0, b"c" * 100), WRONG[1]]
+    for number in range(20):
+        home.talk(10 + 4 * number, LAPTOP, PLUG, 8022, SSH_START + NONE + (longer if number == 15 else WRONG))
+    assert blamed(home) == [("password_guessing", LAPTOP.mac)]
+
+
+@pytest.mark.parametrize(("sizes", "alerts"), [((84, 84, 84), False), ((84, 100), False), ((84, 92, 100), True)])
+def test_a_few_pollers_with_stale_passwords_are_no_guesser(home, sizes, alerts):
+    for second in range(10, 600, 30):
+        for size in random.sample(sizes, len(sizes)):
+            home.talk(second + random.random(), LAPTOP, PLUG, 22, [*OPENSSH, *NONE, (0, b"c" * size), WRONG[1]])
     assert blamed(home) == [("password_guessing", LAPTOP.mac)] * alerts
 
 

@@ -10,12 +10,12 @@ import pytest
 from gateway.capture.settings import CaptureSettings
 from gateway.daemon.capture import Capture
 from gateway.daemon.interfaces import Survey
-from gateway.protocols.observations import DnsExchange, TlsHello
+from gateway.protocols.observations import DnsExchange, HttpExchange, TlsHello
 from gateway.protocols.tap import Tap
 from gateway.track.extractor import Extractor
 from gateway.track.schema import CONTEXT
 from tests.captures import alerts_of
-from tests.dialogues import SSH_START, hello, login_turns, query, request, response
+from tests.dialogues import SSH_START, hello, in_records, login_turns, query, request, response
 from tests.live import Daemon, inside
 from tests.support import need_programs, need_root
 from tests.test_signs import ELF, MINE, OK, hexadecimal, letters
@@ -83,6 +83,27 @@ def test_long_answers_and_hellos_come_whole_from_the_ring(net):
     assert max(lengths) == 1514
     answers = dict.fromkeys(("four.example", "six.example", "tcp.example"), addresses)
     assert found == answers | {f"h{size}.example": [] for size in (1500, 2000, 2700, 4000)}
+
+
+def test_records_and_heads_in_pieces_come_whole_from_the_ring(net):
+    settings, device = CaptureSettings(interfaces=("br-lan",)), net.devices[0]
+    capture = inside(net.gateway, Capture, settings)
+    capture.arrange(settings, inside(net.gateway, Survey.take))
+    talk(device, net.wan, 8883, [(0, in_records(hello("split.example", 1800), 40, 1700))])
+    asked, answer = request("/" + "a" * 300, "web.example"), b"HTTP/1.1 302 Found\r\nA: %s\r\n\r\n" % (b"b" * 300)
+    talk(device, net.wan, 80, [(0, asked[:9]), (0, asked[9:]), (1, answer[:20]), (1, answer[20:])])
+    extractor, found = Extractor(CONTEXT), []
+    tap = Tap(extractor.tables)
+
+    def read():
+        extractor.process(batch := capture.ring.read(time.time_ns()))
+        found.extend(one for one in tap.process(batch, extractor.clock.now) if isinstance(one, TlsHello | HttpExchange))
+        return len(found) == 3
+
+    wait_until(read, "the redirect")
+    assert (found[0].name, found[1].host, found[2].request, found[2].response) == (
+        *("split.example", "web.example", asked, answer),
+    )
 
 
 def test_each_kind_alerts_live_as_in_replay(net, tmp_path):

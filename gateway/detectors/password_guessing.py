@@ -11,7 +11,7 @@ from gateway.detectors.detector import Detector, Site
 from gateway.detectors.flood.kinds import ADVICE, KINDS
 from gateway.incidents.finding import Finding, between, direction_of
 from gateway.inventory.inventory import Inventory
-from gateway.protocols.observations import Login
+from gateway.protocols.observations import Login, Refusal
 
 KIND = KINDS["password_guessing"]
 WINDOW = 10 * MINUTE
@@ -19,7 +19,9 @@ SECRETS = 10  # different ones. A person who has forgotten a password tries fewe
 GUESSES = 12  # where they cannot be told apart, but do not come as one client's retries do
 AT_ONCE = 4 * SECOND  # from a refusal to the next connection
 ASKED_OF_A_PERSON = 3  # times in one connection
-TORRENT, TORRENT_SPAN = 120, MINUTE  # digests
+SHAPES = 3  # of connections, from which they are not those of a few stale logins
+TORRENT = 120  # digests that hide whether the password changed
+AT_A_TIME, ONE_BY_ONE = 2, 20  # of them a second, where most tries overlap and where they do not
 PROOF = 30  # different passwords, or refusals unlike a retry, that it takes to cut a device off
 TITLES = {"ssh": "SSH", "ftp": "FTP", "telnet": "Telnet", "http": "HTTP", "rtsp": "RTSP", "mqtt": "MQTT"}
 MOST_PAIRS = 512
@@ -34,6 +36,12 @@ class Tries:
     secrets: set[int] = field(default_factory=set)
     attempts: int = 0
     guesses: int = 0
+    shapes: set[int] = field(default_factory=set)
+    insistent: int = 0  # attempts that were many in one connection
+    unlike: int = 0  # that had another shape than the one before, or overlapped it
+    hurried: int = 0  # that came at once, and are guesses if the client has more than one thing to try
+    digests: int = 0  # that may be of new passwords
+    overlapping: int = 0  # of those
     reported: int = 0  # attempts
 
     def add(self, login: Login) -> None:
@@ -41,12 +49,38 @@ class Tries:
         self.attempts += refusal.attempts
         if len(self.secrets) < PROOF and (refusal.legible or login.service != "ssh"):
             self.secrets.add(refusal.secret)
-        if not refusal.legible and login.service in ("ssh", "ftp"):
+        if not refusal.legible:
             pause = login.began.clock - before.at.clock
-            hurried = (pause < AT_ONCE and not refusal.everyday) or refusal.attempts > ASKED_OF_A_PERSON
-            if refusal.secret != before.refusal.secret or pause < 0 or (refusal.of_passwords and hurried):
-                self.guesses += refusal.attempts
+            if login.service in ("ssh", "ftp"):
+                self._add_unread(refusal, before.refusal, pause)
+            else:
+                self._add_digest(refusal, before.refusal, pause)
         self.last = login
+
+    def _add_unread(self, refusal: Refusal, before: Refusal, pause: int) -> None:
+        """A stale password always has the same sizes, however soon it is tried again.
+
+        A host that polls with it in a few ways has two shapes, or tries that overlap. But it rests between its rounds.
+        """
+        if len(self.shapes) < SHAPES:
+            self.shapes.add(refusal.secret)
+        if len(self.shapes) < SHAPES and pause >= AT_ONCE:
+            self.unlike = self.hurried = 0
+        if refusal.of_passwords and refusal.attempts > ASKED_OF_A_PERSON:
+            self.insistent += refusal.attempts
+        elif refusal.secret != before.secret or pause < 0:
+            self.unlike += refusal.attempts
+        elif refusal.of_passwords and pause < AT_ONCE and not refusal.everyday:
+            self.hurried += refusal.attempts
+        self.guesses = max(self.guesses, self.insistent + self.unlike + self.hurried * (len(self.shapes) > 1))
+
+    def _add_digest(self, refusal: Refusal, before: Refusal, pause: int) -> None:
+        """Two digests of one challenge are equal just if their passwords are."""
+        if not (refusal.digest and before.digest and refusal.digest[0] == before.digest[0]):
+            self.digests += 1
+            self.overlapping += pause < 0
+        elif refusal.digest != before.digest and len(self.secrets) < PROOF:
+            self.secrets.add(refusal.digest[1])
 
     @property
     def reason(self) -> str | None:
@@ -54,9 +88,10 @@ class Tries:
             return f"at least {SECRETS} different passwords or users were refused"
         if self.guesses >= GUESSES:
             return f"{count(self.guesses, 'login')} in a row were refused, faster than a client retries"
-        span = self.last.at.clock - self.first.at.clock
-        if not self.last.refusal.legible and self.attempts >= TORRENT * max(span / TORRENT_SPAN, 1):
-            return f"{count(self.attempts, 'login')} were refused, at least two a second"
+        rate = AT_A_TIME if 3 * self.overlapping > 2 * self.digests else ONE_BY_ONE
+        if self.digests >= max(TORRENT, rate * (self.last.at.clock - self.first.at.clock) / SECOND):
+            manner = "several at a time" if rate == AT_A_TIME else "faster than a client retries"
+            return f"{count(self.attempts, 'login')} were refused, {manner}"
         return None
 
 

@@ -8,6 +8,7 @@ from gateway.protocols.slots cimport Slots
 cdef enum:
     MESSAGES = 64
     MESSAGE_BYTES = 8192
+    SPARE = MESSAGES * MESSAGE_BYTES  # where the buffer has room for one more, for a parser's own use
     STALE_SECONDS = 10
 
 cdef struct Message:

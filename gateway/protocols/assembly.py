@@ -18,7 +18,7 @@ class Assembly(Memory):
     def __init__(self, observer: Observer) -> None:
         self.observer, self.slots = observer, Slots(MESSAGES, cython.cast(int64_t, STALE_SECONDS) * SECOND)
         self.messages = cython.cast(cython.pointer[Message], self.zeroed(MESSAGES, cython.sizeof(Message)))
-        self.zeroed(MESSAGES, MESSAGE_BYTES)
+        self.zeroed(MESSAGES + 1, MESSAGE_BYTES)
         self.buffer = self.blocks.pop()
 
     @cython.cfunc

@@ -1,4 +1,4 @@
-"""The heads of plain-HTTP messages, read from one packet each. Every value in them is hostile text."""
+"""The heads of plain-HTTP messages. Every value in them is hostile text."""
 
 import re
 from typing import NamedTuple
@@ -11,13 +11,14 @@ MAX_PARAMETERS = 64
 # Whatever stands before an @ in the host, or after a slash if it holds a colon. It runs in linear time.
 CREDENTIALS = re.compile(r"(?<=[/\\]{2})[^/\\]+@|(?<![^/\\])[^/\\:]*:[^/\\]*@")
 PASSWORD_FIELD = re.compile(rb"(?:passw(?:or)?d|pwd|pass)\"? ?[=:] ?([^&,}\s]*)", re.IGNORECASE)
+DIGEST_FIELD = re.compile(r"\bresponse=\"?(\w+)", re.IGNORECASE)
 USER_FIELD = re.compile(rb"(?:user(?:name)?|login|email)\"? ?[=:] ?([^&,}\s]*)", re.IGNORECASE)
 
 
 class Head(NamedTuple):
     start: list[str]  # the first line's words
     headers: dict[str, str]  # by name in lower case; the first of a repeated one
-    cut: str | None  # the name of the header that the packet ends in
+    cut: str | None  # the name of the header that it is cut off in
 
 
 def read_head(content: bytes) -> Head:
@@ -41,11 +42,14 @@ def asked_for(request: bytes) -> tuple[str | None, str | None, str | None]:
 
 def credentials(request: bytes) -> Refusal | None:
     """What a refused request has tried, if that is a password. A token is none, and a digest hides which."""
-    scheme, _, value = read_head(request).headers.get("authorization", "").partition(" ")
+    head = read_head(request)
+    scheme, _, value = head.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         return Refusal(hash(value), True, 1, False)
     if scheme.lower() == "digest":
-        return Refusal(hash(tuple(USER_FIELD.findall(value.encode()))), False, 1, False)
+        response = DIGEST_FIELD.search(value) if head.cut != "authorization" else None
+        digest = (hash((head.start[0], DIGEST_FIELD.sub("", value))), hash(response[1])) if response else None
+        return Refusal(hash(tuple(USER_FIELD.findall(value.encode()))), False, 1, False, digest=digest)
     form = request.partition(b"\n")[0] + request.partition(b"\r\n\r\n")[2]
     passwords = PASSWORD_FIELD.findall(form)
     return Refusal(hash((*USER_FIELD.findall(form), *passwords)), True, 1, False) if passwords else None

@@ -141,6 +141,7 @@ class Refusal(NamedTuple):
     attempts: int
     of_passwords: bool  # by the server's delay, or by being too short for a key; only set where it is not legible
     everyday: bool = False  # the client is a program that services start again at once when it fails
+    digest: tuple[int, int] | None = None  # hashes of all that went into one but the password, and of the digest itself
 
 
 class Login(NamedTuple):

@@ -77,7 +77,7 @@ def on_segment(tap: Tap, packet: cython.pointer[Packet], role: cython.int) -> cy
     if role == DIALOGUE and (packet.payload or packet.flags & (FIN | RST)):
         return tap.dialogues.read(packet)
     if not packet.payload or role == OPAQUE:
-        return role
+        return tap.web.segment(packet, role) if role == WEB_HEAD and packet.flags & (FIN | RST) else role
     if not packet.payload_captured:
         return tap.dialogues.begin(packet, True) if role == SILENT else role
     if DNS_PORT in (packet.source_port, packet.destination_port):

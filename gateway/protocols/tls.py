@@ -1,12 +1,12 @@
 # mypy: allow-untyped-decorators, allow-subclassing-any, no-warn-return-any
 # mypy: disable-error-code="valid-type, attr-defined, has-type"
-"""The server's name in a TLS ClientHello, also where the hello spans segments."""
+"""The server's name in a TLS ClientHello, also where the hello spans segments or records."""
 
 from __future__ import annotations
 
 import cython
 from cython.cimports.gateway.core.records import TCP, Packet
-from cython.cimports.gateway.protocols.assembly import MESSAGE_BYTES, Assembly, Message
+from cython.cimports.gateway.protocols.assembly import MESSAGE_BYTES, SPARE, Assembly, Message
 from cython.cimports.gateway.protocols.budgets import TLS_HELLO
 from cython.cimports.gateway.protocols.observer import FOLD_SECONDS, LEFT_OUT, OPAQUE, SPLIT_HELLO, Observer, Place
 from cython.cimports.gateway.protocols.slots import blend
@@ -75,6 +75,31 @@ def find_name(observer: Observer) -> cython.Py_ssize_t:
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
+def spans_records(observer: Observer) -> cython.int:
+    at: cython.Py_ssize_t = observer.start + RECORD_HEADER
+    return observer.stop - at < 4 or observer.number(at - 2, 2) < 4 + observer.number(at + 1, 3)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def join_records(observer: Observer, assembly: Assembly) -> cython.int:
+    """Make the payload's handshake records one. It lies in the assembly's buffer. Return whether no other follows."""
+    at: cython.Py_ssize_t = observer.start
+    filled: cython.Py_ssize_t = SPARE + RECORD_HEADER
+    index: cython.Py_ssize_t
+    while at + RECORD_HEADER <= observer.stop and observer.data[at] == HANDSHAKE:
+        following: cython.Py_ssize_t = at + RECORD_HEADER + observer.number(at + 3, 2)
+        for index in range(at + RECORD_HEADER, min(following, observer.stop)):
+            assembly.buffer[filled] = observer.data[index]
+            filled += 1
+        at = following
+    sound: cython.bint = at >= observer.stop or observer.data[at] in (HANDSHAKE, 0)  # 0 where it was not captured
+    observer.start, observer.stop = SPARE, filled
+    return sound
+
+
+@cython.cfunc
 def host_text(observer: Observer, at: cython.Py_ssize_t, stop: cython.Py_ssize_t) -> object:
     return observer.copy(at, stop).decode("ascii", "backslashreplace").lower().rstrip(".") or None
 
@@ -110,26 +135,29 @@ def read_hello(
     receiver: cython.pointer[Place] = cython.address(observer.receiver)
     message: cython.pointer[Message]
     name: cython.Py_ssize_t
+    cut: cython.bint = first and packet.payload != packet.payload_captured
     if first:
-        name = find_name(observer)
+        name = INCOMPLETE if spans_records(observer) else find_name(observer)
         if name != INCOMPLETE:
             report(observer, packet, name)
             return OPAQUE
         account: uint64_t = observer.account(sender, receiver)
         message = assembly.begin(observer.connection(sender, receiver), account, packet.sequence)
-        assembly.add(message, packet.sequence, packet.payload)
-        return SPLIT_HELLO if packet.payload == packet.payload_captured else OPAQUE
-    message = assembly.find(observer.connection(sender, receiver))
+    else:
+        message = assembly.find(observer.connection(sender, receiver))
     if message == cython.NULL:  # the server speaks, so no more of the hello will come
         if assembly.find(observer.connection(receiver, sender)) != cython.NULL:
             assembly.slots.release()
         return OPAQUE
-    assembly.add(message, packet.sequence, packet.payload)
+    assembly.add(message, packet.sequence, packet.payload_captured if cut else packet.payload)
     assembly.show(message)
+    sound: cython.bint = not spans_records(observer) or join_records(observer, assembly)
     name = find_name(observer)
-    waits: cython.bint = name == INCOMPLETE and message.filled < MESSAGE_BYTES
+    name = MALFORMED if name == INCOMPLETE and not sound else name
+    waits: cython.bint = name == INCOMPLETE and message.filled < MESSAGE_BYTES and not cut
     if not waits:
         assembly.slots.release()
-        report(observer, packet, name)
+        if name != INCOMPLETE or not cut:
+            report(observer, packet, name)
     observer.data = observer.batch.data
     return SPLIT_HELLO if waits else OPAQUE

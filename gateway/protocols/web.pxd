@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint16_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 
 from gateway.core.memory cimport Memory
 from gateway.core.records cimport Packet
@@ -22,6 +22,8 @@ cdef enum:
     TFTP_FIRST_BLOCK = 0x30001
 
 cdef struct Request:  # a connection's latest
+    int64_t sent  # clock
+    uint32_t following  # TCP's sequence number behind it
     uint16_t size
     char head[REQUEST_BYTES]
 

@@ -3,21 +3,23 @@
 """Picks out of plain HTTP, RTSP and TFTP the little that reaches Python.
 
 That is a client's first request of each method to a host, redirects and the requests that follow them, refused logins,
-and files that start like programs. A head is read from one packet.
+and files that start like programs. A head that spans segments is put together first.
 """
 
 from __future__ import annotations
 
 import cython
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.records import SECOND, Packet
-from cython.cimports.gateway.protocols.assembly import Assembly
+from cython.cimports.gateway.core.records import FIN, RST, SECOND, TCP, Packet
+from cython.cimports.gateway.protocols.assembly import Assembly, Message
 from cython.cimports.gateway.protocols.budgets import DOWNLOAD, HTTP_REQUEST, LOGIN, REDIRECT
 from cython.cimports.gateway.protocols.observer import (
     FOLD_SECONDS,
     LEFT_OUT,
     WEB,
     WEB_BODY,
+    WEB_HEAD,
+    Mark,
     Observer,
     Place,
     with_address,
@@ -49,7 +51,11 @@ from gateway.core.whole import Whole
 from gateway.protocols import http
 from gateway.protocols.observations import Download, HttpExchange, Login
 
-WHOLE = tuple(Whole(start=start) for start in (b"HTTP", b"GET ", b"POST", b"HEAD", b"PUT ", b"DESC", b"OPTI"))
+WHOLE = (
+    *(Whole(start=start) for start in (b"HTTP", b"GET ", b"POST", b"HEAD", b"PUT ", b"DESC", b"OPTI", b"Loca")),
+    # The rest of a response's head. That of a request has the look of a hello's, which is kept too.
+    Whole(TCP, source_ports=range(80, 81), pushed=True, lengths=range(1024)),
+)
 
 
 @cython.cfunc
@@ -84,17 +90,26 @@ def starts_program(observer: Observer, at: cython.Py_ssize_t) -> cython.int:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def keep_request(web: Web, key: uint64_t, account: uint64_t) -> cython.int:
+def add_payload(observer: Observer, request: cython.pointer[Request]) -> cython.int:
+    size: cython.Py_ssize_t = min(observer.stop - observer.start, REQUEST_BYTES - request.size)
+    if size > 0:
+        last: cython.p_const_uchar = cython.address(observer.data[observer.start + size - 1])  # checks the bounds
+        memcpy(request.head + request.size, last + 1 - size, size)
+        request.size += size
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def keep_request(web: Web, packet: cython.pointer[Packet], key: uint64_t, account: uint64_t) -> cython.int:
     observer: Observer = web.observer
     record: cython.int = web.slots.find(key, observer.clock)
     if record < 0:
         observer.budgets.account(account, observer.clock)
         record = web.slots.claim(key, observer.budgets.holder, observer.clock)
     request: cython.pointer[Request] = web.requests + record
-    request.size = min(observer.stop - observer.start, REQUEST_BYTES)
-    last: cython.p_const_uchar = cython.address(observer.data[observer.start + request.size - 1])  # checks the bounds
-    memcpy(request.head, last + 1 - request.size, request.size)
-    return 0
+    request.size, request.sent, request.following = 0, observer.clock, packet.sequence + packet.payload_captured
+    return add_payload(observer, request)
 
 
 @cython.cfunc
@@ -118,7 +133,7 @@ def on_request(web: Web, packet: cython.pointer[Packet]) -> cython.int:
     client: cython.pointer[Place] = cython.address(observer.sender)
     server: cython.pointer[Place] = cython.address(observer.receiver)
     account: uint64_t = observer.account(client, server)
-    keep_request(web, observer.connection(client, server), account)
+    keep_request(web, packet, observer.connection(client, server), account)
     host: cython.Py_ssize_t = observer.after(observer.start, observer.start + RESPONSE_BYTES, b"\nhost:")
     while 0 < host < observer.stop and observer.data[host] in b" \t":
         host += 1
@@ -185,12 +200,16 @@ def on_refusal(web: Web, packet: cython.pointer[Packet]) -> cython.int:
         return 0  # the digest was right, and only its nonce too old
     if not observer.budgets.afford(LOGIN, observer.account(client, server), observer.clock):
         return 0
-    tried: object = http.credentials(kept_request(web, observer.connection(client, server)))
+    key: uint64_t = observer.connection(client, server)
+    tried: object = http.credentials(kept_request(web, key))
     if tried is None:
         return 0
-    at: object = observer.sighting(observer.mark(packet))
+    mark: Mark = observer.mark(packet)
+    at: object = observer.sighting(mark)
+    waited: int64_t = mark.clock - web.requests[web.slots.find(key, observer.clock)].sent
+    began: object = observer.sighting(Mark(mark.clock - waited, mark.time - waited, mark.frame, mark.interface))
     service: str = "rtsp" if observer.starts(observer.start, b"RTSP") else "http"
-    return observer.emit(Login, (at, at, observer.end(client), observer.end(server), service, tried))
+    return observer.emit(Login, (at, began, observer.end(client), observer.end(server), service, tried))
 
 
 @cython.cfunc
@@ -233,6 +252,92 @@ def on_body(web: Web, packet: cython.pointer[Packet], at: cython.Py_ssize_t) -> 
     return WEB
 
 
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def starts_head(observer: Observer) -> cython.int:
+    at: cython.Py_ssize_t = observer.start
+    return starts_request(observer) or observer.starts(at, b"HTTP/1.") or observer.starts(at, b"RTSP/1.")
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def end_of_head(observer: Observer, at: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """Where the body starts, or 0 if no empty line comes from `at` on."""
+    stop: cython.Py_ssize_t = min(observer.stop, observer.start + RESPONSE_BYTES)
+    if observer.data[observer.start] == ord("G") and stop - at > 3 and observer.starts(stop - 3, b"\n\r\n"):
+        return stop  # a GET has no body, which saves the search
+    while at := observer.after(at, stop, b"\n"):
+        if observer.starts(at, b"\n") or observer.starts(at, b"\r\n"):
+            return at + 1 + (observer.data[at] == ord("\r"))
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def on_head(web: Web, packet: cython.pointer[Packet], body: cython.Py_ssize_t) -> cython.int:
+    """The payload is a head, or all that is known of one. Return what the flow is from now on."""
+    observer: Observer = web.observer
+    status: cython.Py_ssize_t = observer.start + STATUS
+    if observer.stop - observer.start < SHORTEST_HEAD:
+        return WEB
+    if starts_request(observer):
+        on_request(web, packet)
+        return WEB_HEAD if body == observer.stop and observer.starts(observer.start, b"POST") else WEB
+    if observer.starts(status, b"200") or observer.starts(status, b"206"):
+        return on_body(web, packet, body) if body else WEB_BODY
+    if observer.starts(status, b"30") and observer.data[status + 2] in b"012378":
+        on_redirect(web, packet)
+    elif observer.starts(status, b"401") or observer.starts(status, b"403"):
+        on_refusal(web, packet)
+    return WEB
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def on_piece(web: Web, packet: cython.pointer[Packet], message: cython.pointer[Message]) -> cython.int:
+    """Add a segment to the head that the assembly has just found, and read that if no more of it is to come."""
+    observer: Observer = web.observer
+    searched: cython.Py_ssize_t = max(cython.cast(cython.Py_ssize_t, message.filled) - 2, 0)
+    web.assembly.add(message, packet.sequence, packet.payload_captured)
+    web.assembly.show(message)
+    body: cython.Py_ssize_t = end_of_head(observer, observer.start + searched)
+    role: cython.int = WEB_HEAD
+    last: cython.bint = packet.payload != packet.payload_captured or packet.flags & (FIN | RST) != 0
+    if body or last or message.filled >= RESPONSE_BYTES:
+        web.assembly.slots.release()
+        role = on_head(web, packet, body)
+    observer.data = observer.batch.data
+    return role
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def give_up_head(web: Web, packet: cython.pointer[Packet]) -> cython.int:
+    """If the receiver of this packet has left a head unfinished, read what there is of it."""
+    observer: Observer = web.observer
+    key: uint64_t = observer.connection(cython.address(observer.receiver), cython.address(observer.sender))
+    message: cython.pointer[Message] = web.assembly.find(key)
+    if message != cython.NULL:
+        web.assembly.slots.release()
+        web.assembly.show(message)
+        observer.sender, observer.receiver = observer.receiver, observer.sender
+        on_head(web, packet, 0)
+        observer.data = observer.batch.data
+        observer.enter(packet)
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def add_form(web: Web, packet: cython.pointer[Packet]) -> cython.int:
+    """Many clients send a POST's body, and so its password, in a segment of its own."""
+    observer: Observer = web.observer
+    key: uint64_t = observer.connection(cython.address(observer.sender), cython.address(observer.receiver))
+    record: cython.int = web.slots.find(key, observer.clock)
+    follows: cython.bint = record >= 0 and web.requests[record].following == packet.sequence
+    return add_payload(observer, web.requests + record) if follows else 0
+
+
 @cython.cclass
 class Web(Memory):
     def __init__(self, observer: Observer, assembly: Assembly) -> None:
@@ -244,22 +349,27 @@ class Web(Memory):
     def segment(self, packet: cython.pointer[Packet], role: cython.int) -> cython.int:
         """Return what the flow is from now on."""
         observer: Observer = self.observer
-        at: cython.Py_ssize_t = observer.start
-        if observer.stop - at >= SHORTEST_HEAD:
-            if starts_request(observer):
-                on_request(self, packet)
-                return WEB
-            if observer.starts(at, b"HTTP/1.") or observer.starts(at, b"RTSP/1."):
-                if observer.starts(at + STATUS, b"200") or observer.starts(at + STATUS, b"206"):
-                    stop: cython.Py_ssize_t = at + RESPONSE_BYTES
-                    body: cython.Py_ssize_t = observer.after(at, stop, b"\n\r\n") or observer.after(at, stop, b"\n\n")
-                    return on_body(self, packet, body) if body else WEB_BODY
-                if observer.starts(at + STATUS, b"30") and observer.data[at + STATUS + 2] in b"012378":
-                    on_redirect(self, packet)
-                elif observer.starts(at + STATUS, b"401") or observer.starts(at + STATUS, b"403"):
-                    on_refusal(self, packet)
-                return WEB
-        return on_body(self, packet, at) if role == WEB_BODY else role
+        sender: cython.pointer[Place] = cython.address(observer.sender)
+        receiver: cython.pointer[Place] = cython.address(observer.receiver)
+        message: cython.pointer[Message]
+        if role == WEB_HEAD:
+            message = self.assembly.find(observer.connection(sender, receiver))
+            if message != cython.NULL:
+                return on_piece(self, packet, message)
+            give_up_head(self, packet)
+            role = WEB
+            if not starts_head(observer):
+                add_form(self, packet)
+        if starts_head(observer):
+            body: cython.Py_ssize_t = end_of_head(observer, observer.start)
+            if body or packet.payload != packet.payload_captured or packet.payload >= RESPONSE_BYTES:
+                return on_head(self, packet, body)
+            account: uint64_t = observer.account(sender, receiver)
+            if observer.starts(observer.start + 4, b"/1."):  # a response, so the receiver is the client
+                account = observer.account(receiver, sender)
+            message = self.assembly.begin(observer.connection(sender, receiver), account, packet.sequence)
+            return on_piece(self, packet, message)
+        return on_body(self, packet, observer.start) if role == WEB_BODY else role
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -270,7 +380,7 @@ class Web(Memory):
         receiver: cython.pointer[Place] = cython.address(observer.receiver)
         if receiver.port == TFTP_PORT and observer.number(observer.start, 2) == TFTP_READ:
             return keep_request(
-                self, blend(observer.pair(sender, receiver), sender.port), observer.account(sender, receiver)
+                self, packet, blend(observer.pair(sender, receiver), sender.port), observer.account(sender, receiver)
             )
         if observer.number(observer.start, 4) == TFTP_FIRST_BLOCK:
             return on_file(

@@ -43,6 +43,7 @@ def frames():
     ethernet = [
         *(V4 / SYN, V4 / UDP(dport=9) / bytes(20), V4 / ICMP(), V4 / named, V6 / SYN, V6 / inet6.ICMPv6EchoRequest()),
         *(V6 / extensions / UDP(), Dot1AD() / Dot1Q() / V4 / SYN, PPPoE() / PPP() / V6 / SYN),
+        *(Dot1AD(vlan=5) / Dot1Q(vlan=7) / ARP(hwsrc=OUT.src, psrc=V4.src), Dot1Q(vlan=7) / V4 / named),
         IP(src=V4.src, dst="224.0.0.251", flags="MF", options=[IPOption_NOP()] * 4) / UDP(),
         ARP(hwsrc=OUT.src, psrc=V4.src, pdst="192.168.1.1"),
     ]
@@ -114,6 +115,11 @@ def connections():
     talks = [
         *([(0, hello)], [(0, hello[:60]), (0, hello[60:])], dialogues.SSH_START + refused * 3, [(0, call)]),
         [(0, dialogues.request("/a.mips", "[::1]:80")), (1, b"HTTP/1.1 200 OK\r\n\r\n"), (1, b"4\r\n\x7fELF")],
+        [(0, dialogues.in_records(hello, 2, 60))],
+        [(0, part) for part in dialogues.pieces(dialogues.in_records(hello, 50, 190), (30, 57))],
+        [(0, b"POST "), (0, b"/ HTTP/1.1\r\nHost: a\r\n\r"), (0, b"\n"), (0, b"pass=a"), (1, b"HTTP/1.1 403 No\n\n\n")],
+        [(0, b"GET /a HTTP/1.0\r\n"), (1, b"HTTP/1.0 200 OK\r\n"), (1, b"A: b\r\n\r\n\x7fELF")],
+        [(0, dialogues.digest(1, 2)), (1, b"HTTP/1.1 401 No\r\n"), (0, dialogues.digest(1, 3))],
         *(dialogues.login_turns(service, b"secret") for service in dialogues.SERVICES),
     ]
     return [turns(0, (0, b""), *talk) for talk in talks]
