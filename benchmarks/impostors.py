@@ -50,6 +50,12 @@ def visit(number: int) -> Iterator[bytes]:
     yield frame(False, servers[0], 6, (port, 443), tcp(0x18, 1, 300, b"\x16\3\3\0\0"))
     yield frame(True, ROUTER, 17, (port, 53), udp(dialogues.query(f"{label[:20]}.example")))
     yield frame(True, servers[1], 6, (port, 1 + number % 1000), tcp(0x02, 0, 0))
+    if number % 16 == 0:  # these bring the models of names and of URLs into memory
+        missing, request = f"{label[:20]}.com", dialogues.request(f"/{label}", name)
+        redirect = f"HTTP/1.1 302 Found\r\nLocation: http://{label[:20]}.example/{label}\r\n\r\n".encode()
+        yield frame(False, ROUTER, 17, (port, 53), udp(dialogues.response(missing, code=3)))
+        yield frame(True, servers[2], 6, (port, 80), tcp(0x18, 1, 1, request))
+        yield frame(False, servers[2], 6, (port, 80), tcp(0x18, 1, 1 + len(request), redirect))
 
 
 def frames() -> Iterator[bytes]:

@@ -215,6 +215,48 @@ def test_one_devices_flood_evicts_only_its_own(what, count=12_000):
     assert contact(inventory, 3 * DAY, 2, "203.0.113.7").service is own.service
 
 
+def test_a_thousand_forged_macs_that_last_share_one_allowance_and_cost_an_older_device_nothing():
+    inventory = Inventory()
+    inventory.record()
+    plug = live(inventory, 2)
+    quiet = contact(inventory, 2 * DAY + HOUR, 2, "198.51.100.1")
+    tracemalloc.start()
+    for number in range(20_000):
+        time, device, address = 2 * DAY + HOUR + number * 10**7, 3 + number % 1000, f"52.1.{number >> 8}.{number & 255}"
+        look_up(inventory, time, device, f"{'a' * 60}.{'b' * 60}.{number:060}.example", address)
+        contact(inventory, time, device, address, answered=number % 7 > 0)
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used < 8e6  # with the profiles, and the changes that wait for the store
+    assert inventory.stats()["evicted_services"] > 10_000
+    assert plug.steady
+    assert not contact(inventory, 3 * DAY, 1, "203.0.113.5").new
+    assert contact(inventory, 3 * DAY, 2, "198.51.100.1").service is quiet.service
+
+
+def test_a_device_that_has_lost_its_habits_for_room_is_no_longer_steady(monkeypatch):
+    monkeypatch.setattr("gateway.inventory.allowance.MOST_BYTES", 1000)
+    inventory = Inventory()
+    for port in range(8):
+        contact(inventory, 0, 1, f"198.51.100.{port}")
+    assert (plug := live(inventory, 2)).steady
+    inventory.make_room()
+    assert (plug.steady, plug.services, inventory.catalogue.size) == (False, {}, 0)
+
+
+def test_what_is_kept_for_a_device_goes_when_it_is_evicted():
+    inventory = Inventory()
+    inventory.record()
+    for number in range(1, 3 * MAX_DEVICES):
+        contact(inventory, number, number, "203.0.113.5")
+        inventory.keep(f"hellos/{mac_of(number)}", ["443"])
+        if number == 1:
+            inventory.take_changes()
+    kept = {f"hellos/{mac}" for mac in inventory.profiles}
+    assert inventory.state.keys() - {"learning"} == kept
+    assert inventory.take_changes().state == dict.fromkeys(kept, ["443"]) | {f"hellos/{mac_of(1)}": None}  # noqa: RUF024
+
+
 def test_the_silent_hour_is_of_packet_time_and_goes_on_after_a_restart(tmp_path):
     def announced(*arrivals):
         home = Household(tmp_path)

@@ -1,21 +1,28 @@
 """The daemon's parts that need no traffic: its EVE file and history, its limits, systemd's protocol, and `check`."""
 
+import itertools
 import json
 import os
 import resource
+import select
 import socket
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.core.device import Device
 from gateway.core.listen import listen_address
 from gateway.daemon import journal
 from gateway.daemon.checks import offload_finding
+from gateway.daemon.inbox import Inbox
 from gateway.daemon.systemd import Notifier
 from gateway.outputs import eve
 from gateway.outputs.eve_log import EveLog, generations
+from gateway.outputs.exposition import gauge
 from gateway.outputs.history import parse_since
 from gateway.outputs.prometheus import DeviceSeats
 from gateway.outputs.snapshot import Row
@@ -80,6 +87,39 @@ def test_new_macs_make_no_new_series_unless_they_attack_or_a_seat_is_idle():
     assert seated([*range(2000, 4000), 1, 2], 2) == [1, 2]
     assert seated([7, 1, 2], 3, attacker=7) == [7, 1, 2]
     assert seated([8, 9, 10, 1], 2 * HOUR) == [8, 9, 1]
+
+
+def test_a_long_job_takes_turns_with_others_and_ends_when_its_client_gives_up(monkeypatch):
+    monkeypatch.setattr("gateway.daemon.inbox.SLICE_SECONDS", 0)
+    inbox, done = Inbox(), []
+    endless, short = inbox.start(itertools.count(), done.append), inbox.start("ab", done.append)
+    broken = inbox.start((1 / 0 for _ in "x"), done.append)
+    while not short.done():
+        inbox.work(0)
+    assert done == [0, "a", 1, "b", 2]
+    assert isinstance(broken.exception(), ZeroDivisionError)
+    endless.cancel()
+    inbox.work(0)
+    assert len(done) == 5
+    assert not select.select([inbox.readable], [], [], 0)[0]
+
+
+def test_any_name_stays_one_label_for_prometheus():
+    name = 'a"} 1\nevil{b="\\ é'
+    [family] = text_string_to_metric_families("".join(gauge("x", "Help.", {(name, "m"): 2**40}, "name", "mac")))
+    assert [sample[:3] for sample in family.samples] == [("gateway_x", {"mac": "m", "name": name}, 2**40)]
+
+
+def test_libraries_that_the_start_has_used_leave_memory_and_still_work():
+    script = """
+import numpy, sqlite3
+from gateway.daemon.tuning import release_start_up
+def mapped(): return int(open("/proc/self/status").read().split("RssFile:")[1].split()[0])
+before = mapped()
+release_start_up()
+print(mapped() < before / 2, numpy.arange(4).sum(), *sqlite3.connect(":memory:").execute("SELECT 7").fetchone())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 6 7\n"
 
 
 @pytest.fixture(scope="module")

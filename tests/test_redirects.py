@@ -1,6 +1,5 @@
 """Redirect detection, from packets to alerts."""
 
-import json
 import subprocess
 import sys
 
@@ -223,12 +222,19 @@ def test_masking(url, shown):
     assert masked(url) == shown
 
 
-def test_the_model_and_the_suffix_list_wait_for_a_redirect_that_needs_them(web):
+def test_the_model_waits_for_a_redirect_that_needs_it_and_stays_until_the_bundle_changes(web):
+    def model():
+        return vars(web.pipeline.detector(Redirects)).get("_model")
+
     web.get("http://example.org/", "https://www.example.org/")
-    script = "import sys, atexit, gateway.cli; atexit.register(lambda: print('publicsuffixlist' in sys.modules))\n"
-    command = [sys.executable, "-c", script + "gateway.cli.main()", "replay", "--json", web.written()]
-    *_, stats, loaded = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    assert (json.loads(stats)["stats"]["redirects"], loaded) == (1, b"False")
+    web.records()
+    assert (web.pipeline.stats()["redirects"], model()) == (1, None)
+    web.get("http://example.org/", PHISH)
+    web.records()
+    web.pipeline.configure(Config(), BUNDLE)
+    assert model()
+    web.pipeline.configure(Config(), load_bundle())
+    assert not model()
 
 
 def test_no_alert_on_real_benign_traffic():

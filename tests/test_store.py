@@ -22,6 +22,7 @@ from gateway.daemon.keeper import Keeper
 from gateway.detectors.bundle import load_bundle
 from gateway.inventory.arrivals import BURST, Arrivals
 from gateway.inventory.inventory import Inventory
+from gateway.inventory.store import lately
 from gateway.inventory.store.reader import open_store
 from gateway.outputs.history import History
 from gateway.pipeline import Pipeline
@@ -253,6 +254,18 @@ def test_the_group_reads_it_without_the_right_to_write(start, tmp_path, stopped)
         f"with open_store(pathlib.Path('/store.sqlite')) as store: print(store.services({PLUG!r})[0].name)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "vendor-one.example\n"
+
+
+def test_a_flood_of_names_is_folded_before_it_is_much_to_read(start, monkeypatch):
+    monkeypatch.setattr("gateway.inventory.store.writer.PACK_BYTES", 4000)
+    running = start()
+    for save in range(12):
+        for number in range(20):
+            look_up(running.inventory, save * MINUTE, 1, f"name-{save}-{number}.example", "203.0.113.5")
+        assert running.keeper.save().wait(30)
+        with open_store(running.path) as store:
+            assert max(lately.sizes(store.db)) <= 4000
+    assert len(services_in(running.path)) == 12 * 20
 
 
 def test_new_devices_are_announced_after_the_first_hour_of_running_and_not_without_limit():

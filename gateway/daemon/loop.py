@@ -31,7 +31,7 @@ from gateway.daemon.metrics_server import MetricsServer
 from gateway.daemon.responder import Responder
 from gateway.daemon.sources import NO_QUARANTINE, open_source, summary, verify
 from gateway.daemon.systemd import Notifier
-from gateway.daemon.tuning import tune_latency
+from gateway.daemon.tuning import release_start_up, tune_latency
 from gateway.daemon.wall_clock import WallClock
 from gateway.detectors.bundle import Bundle, load_bundle
 from gateway.outputs import eve, prometheus
@@ -87,6 +87,10 @@ class Daemon:
             self._resurvey(self._survey)
             self._keeper.start(self._journal.eve_log.path if self._journal.eve_log else None)
             stack.callback(self._keeper.close)
+            for detector in self.pipeline.detectors:
+                with suppress(UserError):  # it is reported if a packet needs that model
+                    detector.warm_up()
+            release_start_up()
             tune_latency()
             if self.config.capture.read:
                 log.warning("%s", NO_QUARANTINE)
@@ -206,7 +210,8 @@ class Daemon:
             self._notifier.reloading()
             try:
                 config = self._load()
-                bundle = load_bundle(config.model)
+                if (bundle := load_bundle(config.model)) == self.pipeline.bundle:
+                    bundle = self.pipeline.bundle  # so that its models need not be loaded again
                 self._inbox.call(lambda: self._configure(config, bundle))
             except (UserError, OSError, ValueError) as error:
                 self._reload_error = str(error)

@@ -67,6 +67,9 @@ class Detector:
             self.wants = (*self.wants, observations) if wanted else tuple(set(self.wants) - {observations})
             self.site.on_wants()
 
+    def warm_up(self) -> None:
+        """Load what is otherwise loaded at its first use. The daemon calls it once, before its first packet."""
+
     def observe(self, observation: Any, inventory: Inventory) -> Iterable[Finding]:
         return ()
 

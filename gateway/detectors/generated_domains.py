@@ -56,7 +56,11 @@ class GeneratedDomains(Detector):
         self._failures: Recent[str, Failures] = Recent(MOST_CLIENTS, WINDOW)
 
     def configure(self, settings: DetectorSettings) -> None:
-        vars(self).pop("_model", None)
+        if "_model" in vars(self) and self._model.bundle is not self.site.bundle:
+            del self._model
+
+    def warm_up(self) -> None:
+        self._model.score("example.org")
 
     @cached_property
     def _model(self) -> NameModel:

@@ -27,6 +27,7 @@ def runs_of(label: str) -> NDArray[np.int32]:
 class NameModel:
     def __init__(self, bundle: Bundle) -> None:
         """The bundle's own, or else the shipped one."""
+        self.bundle = bundle
         content = bundle.files.get(NAME_MODEL) or (shipped_path() / NAME_MODEL).read_bytes()
         self._interpreter = load_interpreter(content, NAME_MODEL)
         self._input = self._interpreter.get_input_details()[0]["index"]

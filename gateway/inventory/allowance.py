@@ -9,8 +9,8 @@ from operator import attrgetter
 from gateway.inventory.catalogue import Catalogue
 from gateway.inventory.profile import Profile, weight_of, worth
 
-MOST_BYTES = 4 << 20
-QUIET_BYTES = 2048  # a device that takes no more loses nothing. A full table of them takes half the allowance.
+MOST_BYTES = 7 << 19  # a home of 250 devices takes 3 MiB
+QUIET_BYTES = 1792  # a device that takes no more loses nothing. A full table of them takes half the allowance.
 FEWER = 24  # services that a busy device keeps at first, if it is not steady
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from gateway.inventory.profile import Key, Profile, Service
 
 MAX_TALLIES = 512  # of one device between two saves
-FEW_TALLIES, MANY_TALLIES = 16, 4096  # the same, once there are so many in all, as after hours of a full disk
-FEWEST_TALLIES, ALL_TALLIES = 2, 6144  # and in a flood of forged MACs
+FEW_TALLIES, MANY_TALLIES = 16, 3072  # the same, once there are so many in all, as after hours of a full disk
+FEWEST_TALLIES, ALL_TALLIES = 2, 4096  # and in a flood of forged MACs
 MAX_HOURS = 8192  # of all devices' traffic
 LOOKUP = "DNS"  # in place of a protocol, for a domain that a device has only looked up
 
@@ -44,7 +44,17 @@ class Changes:
         self.traffic: dict[str, dict[int, list[int]]] = {}  # bytes sent and received, by MAC and hour
         self.services: dict[str, dict[Key, Tally]] = {}
         self.state: dict[str, Any] = {}
+        self._unstored: set[str] = set()  # the names in `state` that the store does not have
         self._tallies = self._hours = 0
+
+    def keep(self, name: str, value: Any, new: bool) -> None:
+        """What comes and goes between two saves leaves nothing behind."""
+        if new and name not in self.state:
+            self._unstored.add(name)
+        self.state[name] = value
+        if value is None and name in self._unstored:
+            self._unstored.remove(name)
+            del self.state[name]
 
     def tally(self, mac: str, key: Key, time: int, must: bool = False) -> Tally | None:
         """None if the device has used up its share. Look-ups get half of it."""

@@ -124,14 +124,14 @@ class Inventory:
     def keep(self, name: str, value: Any) -> None:
         """Have a small JSON value outlast a restart. It is in `state` by the first observation.
 
-        Hand over a new value each time, as another thread writes it. None deletes it, as relearning or forgetting a
-        device does to the names that end in `/MAC`.
+        Hand over a new value each time, as another thread writes it. None deletes it, as relearning, forgetting or
+        evicting a device does to the names that end in `/MAC`.
         """
+        if self.changes:
+            self.changes.keep(name, value, new=name not in self.state)
         self.state[name] = value
         if value is None:
             del self.state[name]
-        if self.changes:
-            self.changes.state[name] = value
 
     # What the owner does
 
@@ -155,10 +155,13 @@ class Inventory:
         self._start_over(profile.mac)
 
     def _start_over(self, mac: str) -> None:
-        for name in [name for name in self.state if name.endswith(f"/{mac}")]:
-            self.keep(name, None)
+        self._drop_state({mac})
         for tell in self.on_relearn:
             tell(mac)
+
+    def _drop_state(self, macs: Container[str]) -> None:
+        for name in [name for name in self.state if name.rpartition("/")[2] in macs]:
+            self.keep(name, None)
 
     # What is known from elsewhere than observations
 
@@ -302,9 +305,11 @@ class Inventory:
     def _evict_devices(self) -> None:
         """Those that were watched least go, so forged MACs replace each other."""
         ranked = sorted(self.profiles.values(), key=attrgetter("watched"))
-        for profile in islice((each for each in ranked if each.mac not in self.names), MAX_DEVICES // 16):
+        evicted = list(islice((each for each in ranked if each.mac not in self.names), MAX_DEVICES // 16))
+        for profile in evicted:
             self._remove(profile)
-            self.left_out["evicted_devices"] += 1
+        self._drop_state({profile.mac for profile in evicted})
+        self.left_out["evicted_devices"] += len(evicted)
 
     def _remove(self, profile: Profile) -> None:
         if profile.services:

@@ -74,7 +74,7 @@ class Observer:
         self.unweighed = (self.unweighed + 1) % WEIGH_EVERY
         if not self.unweighed:
             self.inventory.make_room()
-        kind = type(observation)
+        kind: object = type(observation)
         self.changes = self.inventory.changes
         if kind is FlowActivity:
             self.inventory.contact = self.flow(observation)

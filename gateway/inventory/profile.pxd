@@ -28,6 +28,7 @@ cdef class Profile:
     cdef public int growth, strikes
     cdef public bint router, learning, steady, announced, recorded, stored
     cdef public dict services, attempts
+    cdef int64_t size, weighed
     cdef list hosts
     cdef bytearray host_keys
     cdef Py_ssize_t host_index(self, str address) except -2

@@ -97,6 +97,7 @@ class Profile:
         self.attempts: dict[Key, Service] = {}  # that never have
         self.hosts: list[Host] = []  # least recently used first
         self.host_keys = bytearray()  # the hash of each one's address: a dict of strings takes eight times the room
+        self.size = self.weighed = 0  # its `weight`, and the stamp that it had then
         self.hour = self.hour_sent = 0  # the present hour since 1970, and the bytes sent in it
         self.peak_sent = 0  # the most bytes sent in an hour while learning
 
@@ -193,19 +194,19 @@ class Profile:
     @cython.ccall
     def weight(self) -> int64_t:
         """About how many bytes its services and names take."""
-        total: int64_t = SERVICE_BYTES * (len(self.services) + len(self.attempts)) + PLACE_BYTES * len(self.hosts)
         key: tuple  # type: ignore[type-arg]
         host: object
-        previous: object = None
-        for key in self.services:
-            total += len(key[0])
-        for key in self.attempts:
-            total += len(key[0])
-        for host in self.hosts:
-            if host is not previous:  # the addresses of one answer follow each other, and share it
-                total += HOST_BYTES + len(host[0]) + len(host[1])
-            previous = host
-        return total
+        services: int64_t = len(self.services) + len(self.attempts)
+        stamp: int64_t = self.clock + (services << 16) + len(self.hosts)  # changes with nearly any change of them
+        if stamp != self.weighed:
+            self.weighed, self.size = stamp, SERVICE_BYTES * services + PLACE_BYTES * len(self.hosts)
+            for key in self.services:
+                self.size += len(key[0])
+            for key in self.attempts:
+                self.size += len(key[0])
+            for host in {id(host): host for host in self.hosts}.values():
+                self.size += HOST_BYTES + len(host[0]) + len(host[1])
+        return self.size
 
     def shrink(self, everything: bool) -> None:
         """Free the room of evicted services, with the names that only they needed; or with all names and attempts."""

@@ -10,6 +10,7 @@ from gateway.core.words import defanged
 from gateway.detectors.detector import Detector, Site
 from gateway.detectors.redirect.chains import Chains, client_of, http_fields, identity, outside_targets, requested_url
 from gateway.detectors.redirect.settings import RedirectSettings
+from gateway.detectors.redirect.url import parse
 from gateway.detectors.redirect.url_model import UrlModel, url_card
 from gateway.incidents.finding import Finding, between
 from gateway.incidents.kind import Kind
@@ -48,7 +49,12 @@ class Redirects(Detector):
         if settings.enabled and self.site.bundle.manifest.url:
             default = url_card(self.site.bundle).redirect_threshold
             self._threshold = settings.threshold or default
-        vars(self).pop("_model", None)
+        if "_model" in vars(self) and self._model.bundle is not self.site.bundle:
+            del self._model
+
+    def warm_up(self) -> None:
+        if self._threshold:
+            self._model.score_targets([parse("example.org")])
 
     def observe(self, exchange: HttpExchange, inventory: Inventory) -> Iterator[Finding]:
         if self._threshold:

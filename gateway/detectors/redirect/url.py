@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Container, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, unquote_to_bytes
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.core.domains import registered_domain
 from gateway.detectors.redirect.url_text import block_size, describe, most_hashes
 
 MAX_URL = 8192  # characters read of a URL
@@ -74,14 +75,6 @@ class UrlFeatures(NamedTuple):
     counts: NDArray[np.int32]  # [urls, PARTS]: how many hashes each part has
 
 
-@functools.cache
-def _suffixes(punycode: bool) -> Any:
-    """Encoding the international suffixes is most of the time to load, and few hosts need them."""
-    from publicsuffixlist import PublicSuffixList  # megabytes, and most gateways never see a redirect
-
-    return PublicSuffixList(accept_encoded_idn=punycode)
-
-
 def parse(text: str) -> Url:
     """Split any text as a browser would, with or without a scheme. A defanged `hxxp://a[.]b` reads as `http://a.b`."""
     credentials, host, port, path, query = _split(text)
@@ -89,7 +82,7 @@ def parse(text: str) -> Url:
     address = ADDRESS.fullmatch(host) is not None
     if not address and "." in host:
         # A host that is itself a public suffix, as `github.io`, is its owner's site.
-        site = _suffixes("xn--" in host).privatesuffix(host) or host
+        site = host if ".." in host else registered_domain(host)
         subdomain = host[: -len(site) - 1]
         name, _, suffix = site.partition(".")
     unusual_port = port not in ("", "80", "443")

@@ -31,7 +31,7 @@ def url_card(bundle: Bundle) -> UrlCard:
 
 class UrlModel:
     def __init__(self, bundle: Bundle) -> None:
-        self.card = url_card(bundle)
+        self.bundle, self.card = bundle, url_card(bundle)
         self._interpreter = load_interpreter(bundle.files[URL_MODEL], f"{bundle.path / URL_MODEL}")
         inputs = {found["name"]: found["index"] for found in self._interpreter.get_input_details()}
         if set(inputs) != set(UrlFeatures._fields):

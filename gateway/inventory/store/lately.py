@@ -66,6 +66,11 @@ def services(db: sqlite3.Connection, shard: int) -> dict[str, Saves]:
     return found
 
 
+def sizes(db: sqlite3.Connection) -> list[int]:
+    """The bytes that `services` would hold, for each shard."""
+    return [sum(len(text) for *_, text in _lines(db, "services", shard)) for shard in range(SHARDS)]
+
+
 def summed(saves: Saves) -> Totals:
     """Days is 0 where it, the flags and the address have not changed."""
     totals: Totals = {}
@@ -116,11 +121,13 @@ def _updated(old: list[Any], new: list[Any]) -> list[Any]:
 
 def _lines(db: sqlite3.Connection, column: str, shard: int | None) -> Iterator[tuple[int, str, bytes]]:
     query = f"SELECT time, {column} FROM lately WHERE :shard IS NULL OR shard = :shard ORDER BY rowid"
+    known = {mac for (mac,) in db.execute("SELECT mac FROM devices")}  # a flood of MACs leaves many lines of others
     for time, blob in db.execute(query, {"shard": shard}):
         try:
             lines = zlib.decompress(blob).splitlines()
         except (zlib.error, TypeError) as error:
             raise sqlite3.DatabaseError(f"recent changes are malformed: {error}") from error
         for line in lines:
-            mac, _, text = line.partition(b"\t")
-            yield time, mac.decode(), text
+            start, _, text = line.partition(b"\t")
+            if (mac := start.decode()) in known:
+                yield time, mac, text

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ from gateway.inventory.store.lately import ANSWERED, SHARDS, SUSPECT, USUAL, Tot
 from gateway.inventory.store.reader import APPLICATION, FORMAT, Store
 
 PACK_ROWS = 52 * SHARDS  # of `lately`: about four hours' in a large home
+PACK_BYTES = 3 << 19  # of one shard of it, unpacked. Whoever reads it holds as much in memory.
 FOLD_SECONDS = 86400
 MAX_SERVICES = 384  # of one device
 ALL_SERVICES = 300_000
@@ -37,6 +39,7 @@ class Writer:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.pruned = False  # since the log was last started again
+        self._sizes: list[int] = []  # of the shards, once they have been measured
         db.execute("PRAGMA foreign_keys = ON")
 
     def save(self, changes: Changes, now: int) -> None:
@@ -56,6 +59,8 @@ class Writer:
                 sights = lately.pack((each.mac, _sight(each, changes, now)) for each in devices)
                 services = lately.pack((mac, _rows(changes.services[mac], now)) for mac in users)
                 self.db.execute("INSERT INTO lately VALUES (?, ?, ?, ?)", (shard, now, sights, services))
+                if self._sizes:
+                    self._sizes[shard] += len(zlib.decompress(services))
 
     def keep(self, name: str, value: Any) -> None:
         if value is None:
@@ -85,12 +90,18 @@ class Writer:
     def tidy(self, now: int) -> None:
         """Call it after each save."""
         [(rows, oldest)] = self.db.execute("SELECT count(*), min(time) FROM lately")
-        if rows and abs(now - oldest) >= FOLD_SECONDS:
+        due = rows and abs(now - oldest) >= FOLD_SECONDS
+        if not due and (rows > PACK_ROWS or self._largest_shard() > PACK_BYTES):
+            self.pack(oldest)
+            due = self._largest_shard() > PACK_BYTES // 2  # little repeats, as in a flood of names
+        if due:
             self.fold()
             self.prune(now)
             self.pruned = True
-        elif rows > PACK_ROWS:
-            self.pack(oldest)
+
+    def _largest_shard(self) -> int:
+        self._sizes = self._sizes or lately.sizes(self.db)
+        return max(self._sizes)
 
     def pack(self, time: int) -> None:
         """Sum each shard's rows in `lately` up into one, of this time."""
@@ -110,7 +121,7 @@ class Writer:
 
     def _take_shards(self) -> Iterator[tuple[int, Iterator[tuple[str, Totals]]]]:
         """Empty each shard of `lately`: move its sights and traffic to their tables, and give its services."""
-        db = self.db
+        db, self._sizes = self.db, []
         recorded = dict(db.execute("SELECT mac, recorded FROM devices"))
         for shard in range(SHARDS):
             db.executemany(
