@@ -319,7 +319,7 @@ def test_a_flood_is_bounded_and_hides_no_other_device(home, topic, kind, new_mac
             speak(10.0002 + number / 1000, PLUG, f"plug{number}.example")
     found = of(home, kind)
     rate, burst = LIMITS[topic]
-    assert sum(each[1].mac == PLUG.mac for each in found) == 20
+    assert sum((getattr(each, "client", None) or each.sender).mac == PLUG.mac for each in found) == 20
     assert len(found) <= 20 + (burst + 10 * rate) * (8 if new_macs else 1)
     assert len(found) + home.stats["observations_left_out"][topic] == 10_020
 

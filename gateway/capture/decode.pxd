@@ -7,7 +7,8 @@ from gateway.core.batch cimport Batch
 
 cdef enum:
     MOST_WRAPPERS = 3
-    OVERHEARD = 127  # one packet in so many shows whose traffic the capture sees
+    OVERHEARD = 127  # one packet in so many shows whose traffic the capture sees,
+    ALL_HEARD = 1024  # after so many that all do
 
 
 cdef class Decoder:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import cython
 from cython.cimports.gateway.capture.copies import Copies, may_be_copy
-from cython.cimports.gateway.capture.decode import MOST_WRAPPERS, OVERHEARD
+from cython.cimports.gateway.capture.decode import ALL_HEARD, MOST_WRAPPERS, OVERHEARD
 from cython.cimports.gateway.capture.headers import cursor as results
 from cython.cimports.gateway.capture.headers.cursor import DECODED, Cursor, clear
 from cython.cimports.gateway.capture.headers.links import link
@@ -24,7 +24,7 @@ from cython.cimports.gateway.capture.headers.wrappers import (
 )
 from cython.cimports.gateway.capture.tunnels import KEPT, MIRRORED, PIECE, Tunnels
 from cython.cimports.gateway.core.batch import Batch
-from cython.cimports.gateway.core.records import BATCH, FRAGMENT, LINK_ETHERNET, UDP, Frame, Packet
+from cython.cimports.gateway.core.records import FRAGMENT, LINK_ETHERNET, UDP, Frame, Packet
 from cython.cimports.libc.stdint import int64_t
 
 REASONS = {
@@ -139,7 +139,7 @@ class Decoder:
                     result = unwrap(self, frame, packet)
                 elif self.frames + index >= self.next_overheard:
                     self.tunnels.overhear(packet, cursor.place)
-                    self.next_overheard = self.frames + index + (1 if self.frames + index < BATCH else OVERHEARD)
+                    self.next_overheard = self.frames + index + (1 if self.frames + index < ALL_HEARD else OVERHEARD)
             if result == PIECE or (result == DECODED and is_copy(self.copies, cursor, packet, frame.time)):
                 self.duplicates += 1
                 self.duplicate_bytes += length

@@ -11,7 +11,7 @@ from gateway.capture.bpf import Filter
 from gateway.capture.files.captures import Captures
 from gateway.commands import options
 from gateway.commands.reading import account_for
-from gateway.core.batch import Batch
+from gateway.core.batch import FEW_FRAMES, MAX_FRAMES, Batch
 from gateway.core.errors import UserError
 from gateway.detectors.bundle import load_bundle
 from gateway.detectors.flood.detector import Floods
@@ -80,7 +80,7 @@ def command(
     packet_filter = Filter(expression) if expression else None
     results = Results(as_json)
     with ExitStack() as stack:
-        captures = stack.enter_context(Captures(files))
+        captures = stack.enter_context(Captures(files, FEW_FRAMES if evidence else MAX_FRAMES))
         if flows:
             file = stack.enter_context(flows.open("w", newline=""))
             pipeline.detector(Floods).on_verdicts = FlowWriter(file, pipeline.bundle.manifest.flow.classes)

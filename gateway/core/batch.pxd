@@ -14,5 +14,7 @@ cdef class Batch(Memory):
     cdef Packet *packets
     cdef FlowFacts *flow_facts
     cdef readonly int packet_count
+    cdef int *eventful  # the indexes of the packets that do more than continue a flow
+    cdef int eventful_count
     cdef Due *dues
     cdef readonly int due_count

@@ -8,7 +8,8 @@ from cython.cimports.gateway.core.records import BATCH, Due, FlowFacts, Frame, P
 
 from gateway.core.sighting import Interface
 
-MAX_FRAMES = BATCH
+MAX_FRAMES = BATCH  # for a file, where fewer batches are quicker
+FEW_FRAMES = 1024  # for a live source, and where evidence is cut: its ring must outlast a batch
 
 
 @cython.cclass
@@ -18,13 +19,14 @@ class Batch(Memory):
     The bytes last until the source's next batch. A batch without frames moves the clock to `idle_time`.
     """
 
-    def __init__(self, interfaces: list[Interface], capacity: cython.int = BATCH) -> None:
+    def __init__(self, interfaces: list[Interface], capacity: cython.int = FEW_FRAMES) -> None:
         self.interfaces = interfaces
         self.capacity = max(1, min(capacity, BATCH))
         self.data = b""
         self.frames = cython.cast(cython.pointer[Frame], self.zeroed(BATCH, cython.sizeof(Frame)))
         self.packets = cython.cast(cython.pointer[Packet], self.zeroed(BATCH, cython.sizeof(Packet)))
         self.flow_facts = cython.cast(cython.pointer[FlowFacts], self.zeroed(BATCH, cython.sizeof(FlowFacts)))
+        self.eventful = cython.cast(cython.p_int, self.zeroed(BATCH, cython.sizeof(cython.int)))
         self.dues = cython.cast(cython.pointer[Due], self.zeroed(BATCH, cython.sizeof(Due)))
 
     def frame(self, index: cython.int) -> tuple[int, int, int, bytes]:

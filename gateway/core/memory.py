@@ -6,16 +6,6 @@ import mmap
 from contextlib import suppress
 
 import cython
-from cython.cimports.gateway.core.records import prefetch
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def fetch(record: cython.p_void, size: cython.int) -> cython.void:
-    """Start loading a record into the cache."""
-    at: cython.int
-    for at in range(0, size, 64):
-        prefetch(cython.cast(cython.p_char, record) + at)
 
 
 @cython.cclass

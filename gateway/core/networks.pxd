@@ -15,4 +15,7 @@ cdef class Networks(Memory):
     cdef bint holds(self, Address *address) noexcept
 
 cdef str address_text(Address *address)
-cdef bint same(Address *one, Address *other) noexcept
+
+
+cdef inline bint same(Address *one, Address *other) noexcept:
+    return one.low == other.low and one.high == other.high

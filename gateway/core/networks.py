@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import cython
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.networks import TEXTS, Prefix
+from cython.cimports.gateway.core.networks import TEXTS, Prefix, same
 from cython.cimports.gateway.core.records import Address
 from cython.cimports.libc.stdint import uint64_t
 
@@ -37,12 +37,6 @@ def spell(address: cython.pointer[Address]) -> str:
         low: cython.uint = cython.cast(cython.uint, address.low)
         return f"{low >> 24}.{low >> 16 & 255}.{low >> 8 & 255}.{low & 255}"
     return socket.inet_ntop(socket.AF_INET6, struct.pack("!QQ", address.high, address.low))
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def same(one: cython.pointer[Address], other: cython.pointer[Address]) -> cython.bint:
-    return one.low == other.low and one.high == other.high
 
 
 @cython.cclass

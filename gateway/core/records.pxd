@@ -6,7 +6,7 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
 cdef enum:
-    BATCH = 1024  # frames
+    BATCH = 4096  # frames
     WINDOWS = 5  # λ = 5, 3, 1, 0.1, 0.01
     MILLISECOND = 1000000
     SECOND = 1000000000
@@ -88,6 +88,9 @@ cdef struct Frame:
 cdef struct Address:  # IPv4 is mapped into ::ffff:0:0/96
     uint64_t high
     uint64_t low
+
+cdef enum:  # Slot.fresh, beyond true and false
+    SPARE = 2  # the record lasts for this packet only, so it matters only to a verdict on that
 
 cdef struct Slot:  # a packet's place in one table
     uint32_t index

@@ -14,21 +14,23 @@ QUIET_BYTES = 1792  # a device that takes no more loses nothing. A full table of
 FEWER = 24  # services that a busy device keeps at first, if it is not steady
 
 
-def make_room(profiles: Collection[Profile], catalogue: Catalogue, most_bytes: int) -> None:
+def make_room(profiles: Collection[Profile], catalogue: Catalogue, most_bytes: int) -> int:
     """Busy devices that are not steady give up some. Then those that were watched least give up all.
 
-    So forged MACs pay for each other, and what an older, steady device has always done stays.
+    So forged MACs pay for each other, and what an older, steady device has always done stays. Returns the bytes
+    that were free without that.
     """
     excess = weight_of(profiles) - most_bytes
     if excess <= 0:
-        return
+        return -excess
     ranked = sorted(profiles, key=attrgetter("watched"))
     for profile in [each for each in ranked if len(each.services) > FEWER and not each.steady]:
         if (excess := excess - _cut(profile, catalogue, FEWER)) <= 0:
-            return
+            return 0
     for profile in ranked:
         if profile.weight() > QUIET_BYTES and (excess := excess - _cut(profile, catalogue, 0)) <= 0:
-            return
+            return 0
+    return 0
 
 
 def _cut(profile: Profile, catalogue: Catalogue, keep: int) -> int:

@@ -263,9 +263,9 @@ class Inventory:
         self.changed(profile, urgent=True)
         return profile
 
-    def make_room(self) -> None:
-        """Call it between observations, every few hundred."""
-        allowance.make_room(self.profiles.values(), self.catalogue, self._most_bytes)
+    def make_room(self) -> int:
+        """Call it between observations, before they can have filled the free bytes that it returned last."""
+        return allowance.make_room(self.profiles.values(), self.catalogue, self._most_bytes)
 
     def changed(self, profile: Profile, urgent: bool = False) -> None:
         if self.changes:

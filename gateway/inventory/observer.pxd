@@ -18,14 +18,15 @@ cdef class Contact:
 
 
 cdef enum:
-    WEIGH_EVERY = 256  # observations, of which none adds much over 1 kB
+    OBSERVATION_BYTES = 1280  # about the most that one adds to the inventory
+    WEIGH_EVERY = 256  # observations, once it is nearly full
 
 
 @cython.final
 cdef class Observer:
     cdef object inventory
     cdef object changes
-    cdef int unweighed  # observations since the inventory last made room
+    cdef int unweighed  # observations that may still come before the inventory is weighed
     cpdef void observe(self, object observation)
     cdef Profile see(self, object device, Sighting at)
     cdef Profile count(self, object device, Sighting at, int64_t sent, int64_t received)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import cython
-from cython.cimports.gateway.inventory.observer import WEIGH_EVERY
+from cython.cimports.gateway.inventory.observer import OBSERVATION_BYTES, WEIGH_EVERY
 from cython.cimports.libc.stdint import int64_t
 
 from gateway.core.device import Device
@@ -71,9 +71,9 @@ class Observer:
 
     @cython.ccall
     def observe(self, observation: Any) -> cython.void:
-        self.unweighed = (self.unweighed + 1) % WEIGH_EVERY
-        if not self.unweighed:
-            self.inventory.make_room()
+        self.unweighed -= 1
+        if self.unweighed < 0:
+            self.unweighed = max(self.inventory.make_room() // OBSERVATION_BYTES, WEIGH_EVERY)
         kind: object = type(observation)
         self.changes = self.inventory.changes
         if kind is FlowActivity:

@@ -13,7 +13,7 @@ import cython
 from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.records import FIN, RST, TCP, UDP, Packet
+from cython.cimports.gateway.core.records import AHEAD, FIN, RST, TCP, UDP, Packet, prefetch
 from cython.cimports.gateway.protocols.assembly import Assembly
 from cython.cimports.gateway.protocols.budgets import ADVERTISEMENT, DHCP
 from cython.cimports.gateway.protocols.contacts import Contacts, Lane
@@ -241,6 +241,8 @@ class Tap(Memory):
             index = self.contacts.skim(batch, index, min(self.contacts.timers.next, self.dns.timers.next))
             if index == batch.packet_count:
                 break
+            if index + AHEAD < batch.packet_count:
+                prefetch(self.contacts.lanes + batch.packets[index + AHEAD].flow.index)
             on_packet(self, batch.packets + index)
             index += 1
         run_timers(self, clock)

@@ -5,10 +5,13 @@ from gateway.core.memory cimport Memory
 from gateway.core.records cimport Address, Surge
 
 cdef enum:
-    SPANS = 4  # the windows λ = 5, 1, 0.1 and 0.01
     RECENT_PORTS = 4
     PROBE_TRIES = 12  # packets to one port of one host, that a scan may still send
     STRANGER_SECONDS = 120  # of silence, after which a peer is new again
+
+cdef enum:  # the windows λ = 5, 1, 0.1 and 0.01
+    INSTANT, ONE_SECOND, TEN_SECONDS, MINUTES
+    SPANS
 
 cdef enum:  # in the order of schema.COUNTS
     FLOWS = 0
@@ -27,6 +30,11 @@ cdef enum:  # in the order of schema.COUNTS
 
 cdef struct Counts:
     float of[COUNTS][SPANS]
+
+cdef struct Scopes:  # the counts that a packet adds to. Source and pair are NULL where nobody would read them.
+    Counts *source
+    Counts *destination
+    Counts *pair
 
 cdef struct Tally:  # of the flows that one host, or one host of a pair, opens or receives
     int64_t epoch  # 0 until the first count

@@ -5,19 +5,35 @@
 A packet inside an established flow counts in none of these, so a download weighs as much as its handshake.
 """
 
+from __future__ import annotations
+
 import cython
 import numpy as np
 from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.clock import fading
 from cython.cimports.gateway.core.memory import Memory, fetch
-from cython.cimports.gateway.core.records import AHEAD, BATCH, SECOND, WINDOWS, Address, FlowFacts, Frame, Packet, Surge
+from cython.cimports.gateway.core.records import (
+    AHEAD,
+    BATCH,
+    SECOND,
+    SPARE,
+    WINDOWS,
+    Address,
+    FlowFacts,
+    Frame,
+    Packet,
+    Surge,
+    prefetch,
+)
 from cython.cimports.gateway.track.context import (
     ANSWERED,
     CLOSED,
     CONFIRMED,
     COUNTS,
     FLOWS,
+    INSTANT,
+    MINUTES,
     NEIGHBOURS,
     PEERS,
     PORTS,
@@ -27,13 +43,16 @@ from cython.cimports.gateway.track.context import (
     SERVED,
     SPANS,
     STRANGER_SECONDS,
+    TEN_SECONDS,
     UNANSWERED,
     UNANSWERED_BYTES,
     Channel,
     Counts,
     Direction,
     Host,
+    Role,
     Row,
+    Scopes,
     Tally,
 )
 from cython.cimports.gateway.track.tables import Tables
@@ -83,13 +102,23 @@ def current(tally: cython.pointer[Tally], epoch: int64_t) -> cython.pointer[Coun
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def count_in(scopes: cython.pointer[cython.pointer[Counts]], count: cython.int, amount: cython.p_float) -> cython.void:
-    """Add to one count of the source, the destination and the pair."""
-    scope: cython.int
-    span: cython.int
-    for scope in range(3):
-        for span in range(SPANS):
-            scopes[scope].of[count][span] += amount[span]
+def add(spans: cython.p_float, amount: cython.p_float) -> cython.void:
+    spans[0], spans[1], spans[2], spans[3] = (
+        spans[0] + amount[0],
+        spans[1] + amount[1],
+        spans[2] + amount[2],
+        spans[3] + amount[3],
+    )
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def count_in(scopes: Scopes, count: cython.int, amount: cython.p_float) -> cython.void:
+    add(scopes.destination.of[count], amount)
+    if scopes.source:
+        add(scopes.source.of[count], amount)
+        add(scopes.pair.of[count], amount)
 
 
 @cython.cfunc
@@ -143,20 +172,25 @@ def count_attempt(
 ) -> cython.void:
     """Count a packet that nobody has answered, and the flow that it may open."""
     epoch: int64_t = packet.moment.epoch
-    scopes: cython.pointer[Counts][3] = [
-        current(cython.address(sender.sent.tally), epoch),
-        current(cython.address(receiver.received.tally), epoch),
-        current(channel.tallies + packet.channel.side, epoch),
-    ]
+    scopes: Scopes = Scopes(cython.NULL, current(cython.address(receiver.received.tally), epoch), cython.NULL)
     # A victim's totals count every attempt. A scanner's leave out those that keep coming back to one service.
     surges: cython.pointer[Surge][2] = [cython.address(receiver.received.surge), cython.address(sender.sent.surge)]
-    probe: cython.bint = scopes[2].of[UNANSWERED][2] < PROBE_TRIES * (scopes[2].of[PORTS][2] + gain[2])
-    attempts: cython.p_float = scopes[1].of[UNANSWERED]
-    usual: cython.float = max(10 * attempts[2] / gain[2], attempts[3] / gain[3])  # the first is right sooner
-    mark_rise(surges[0], attempts[0] / gain[0], usual, packet, frame)
+    probe: cython.bint = False
+    if packet.sender.fresh != SPARE or packet.row >= 0:
+        scopes.source = current(cython.address(sender.sent.tally), epoch)
+        scopes.pair = current(channel.tallies + packet.channel.side, epoch)
+        tries: cython.float = PROBE_TRIES * (scopes.pair.of[PORTS][TEN_SECONDS] + gain[TEN_SECONDS])
+        probe = scopes.pair.of[UNANSWERED][TEN_SECONDS] < tries
+    attempts: cython.p_float = scopes.destination.of[UNANSWERED]
+    usual: cython.float = max(  # the first is right sooner
+        10 * attempts[TEN_SECONDS] / gain[TEN_SECONDS], attempts[MINUTES] / gain[MINUTES]
+    )
+    mark_rise(surges[0], attempts[INSTANT] / gain[INSTANT], usual, packet, frame)
     if probe:
-        recent: cython.float = (scopes[0].of[PEERS][0] + scopes[0].of[PORTS][0]) / gain[0]
-        mark_rise(surges[1], recent, (scopes[0].of[PEERS][3] + scopes[0].of[PORTS][3]) / gain[3], packet, frame)
+        peers: cython.p_float = scopes.source.of[PEERS]
+        ports: cython.p_float = scopes.source.of[PORTS]
+        usual = (peers[MINUTES] + ports[MINUTES]) / gain[MINUTES]
+        mark_rise(surges[1], (peers[INSTANT] + ports[INSTANT]) / gain[INSTANT], usual, packet, frame)
     size: cython.int = (packet.segments - 1) * 1514 + packet.size
     packets = cython.declare(cython.float[SPANS])
     volume = cython.declare(cython.float[SPANS])
@@ -222,11 +256,11 @@ def count_outcome(
     """Count what became of a flow, for the host that opened it and the one that it was opened to."""
     forward: cython.bint = packet.events & records.FROM_OPENER != 0
     epoch: int64_t = packet.moment.epoch
-    scopes: cython.pointer[Counts][3] = [
+    scopes: Scopes = Scopes(
         current(cython.address((sender if forward else receiver).sent.tally), epoch),
         current(cython.address((receiver if forward else sender).received.tally), epoch),
         current(channel.tallies + (packet.channel.side if forward else 1 - packet.channel.side), epoch),
-    ]
+    )
     if packet.events & records.ANSWERS:
         count_in(scopes, ANSWERED, gain)
     if packet.events & records.REFUSES:
@@ -320,6 +354,19 @@ def forget(host: cython.pointer[Host]) -> cython.void:
     host.sent.surge.first_clock = host.received.surge.first_clock = 0
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def fetch_records(context: Context, packet: cython.pointer[Packet]) -> cython.void:
+    channel: cython.pointer[Channel] = context.channels + packet.channel.index
+    prefetch(channel)
+    if packet.events & records.OPENS and packet.sender.fresh != SPARE:
+        fetch(channel.tallies + packet.channel.side, cython.sizeof(Tally))
+        fetch(cython.address(context.hosts[packet.receiver.index].received), cython.sizeof(Role))
+        if packet.sender.fresh:
+            fetch(context.hosts + packet.sender.index, cython.sizeof(Host))
+
+
 @cython.cclass
 class Context(Memory):
     def __init__(self, tables: Tables) -> None:
@@ -342,12 +389,8 @@ class Context(Memory):
         gain = cython.declare(cython.float[SPANS])
         for index in range(batch.packet_count):
             packet: cython.pointer[Packet] = batch.packets + index
-            if index + AHEAD < batch.packet_count and packet[AHEAD].channel.fresh:
-                fetch(self.channels + packet[AHEAD].channel.index, cython.sizeof(Channel))
-                stranger: cython.int = (
-                    packet[AHEAD].sender.index if packet[AHEAD].sender.fresh else packet[AHEAD].receiver.index
-                )
-                fetch(self.hosts + stranger, cython.sizeof(Host))
+            if index + AHEAD < batch.packet_count:
+                fetch_records(self, packet + AHEAD)
             sender: cython.pointer[Host] = self.hosts + packet.sender.index
             receiver: cython.pointer[Host] = self.hosts + packet.receiver.index
             channel: cython.pointer[Channel] = self.channels + packet.channel.index

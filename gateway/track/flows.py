@@ -8,8 +8,8 @@ Only the opener's packets are ever candidates for a verdict, so a victim's repli
 import cython
 from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.batch import Batch
-from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.records import ACK, AHEAD, FIN, RST, SECOND, SYN, FlowFacts, Packet, prefetch
+from cython.cimports.gateway.core.memory import Memory, fetch
+from cython.cimports.gateway.core.records import ACK, AHEAD, FIN, RST, SECOND, SYN, FlowFacts, Packet
 from cython.cimports.gateway.track.flows import (
     AMPLIFIED,
     CHECK_LEAST,
@@ -34,6 +34,8 @@ from cython.cimports.gateway.track.flows import (
 from cython.cimports.gateway.track.tables import Tables
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
+
+UNUSED = cython.declare(Flow)  # all zeros. To copy it is quicker than memset.
 
 
 @cython.cfunc
@@ -190,7 +192,7 @@ def follow(flow: cython.pointer[Flow], packet: cython.pointer[Packet], data: cyt
     """The packet's events."""
     events: cython.int = 0
     if opens(flow, packet):
-        memset(flow, 0, cython.sizeof(Flow))
+        flow[0] = UNUSED
         flow.opened = packet.moment.clock
         flow.opener = packet.flow.side
         events = records.OPENS
@@ -202,6 +204,31 @@ def follow(flow: cython.pointer[Flow], packet: cython.pointer[Packet], data: cyt
     return events
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def check(flow: cython.pointer[Flow], clock: int64_t, facts: cython.pointer[FlowFacts]) -> cython.void:
+    facts.packets = flow.packets
+    facts.replies = flow.replies
+    facts.streak = flow.streak
+    facts.age = 1e-9 * (clock - flow.opened)
+    facts.answered = flow.happened & records.ANSWERS != 0
+    facts.unchecked, facts.turns = flow.unchecked, flow.turns
+    facts.counting, facts.same_size = flow.counting, flow.same_size
+    facts.gain = flow.reply_bytes / max(flow.bytes, 1)
+    flow.unchecked, flow.checked = 0, clock
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def is_eventful(packet: cython.pointer[Packet]) -> cython.bint:
+    """It has an event, starts a record over, or may hold a DNS answer."""
+    fresh: cython.int = packet.sender.fresh | packet.receiver.fresh | packet.channel.fresh
+    fresh |= packet.source_device.fresh | packet.destination_device.fresh
+    return packet.events & ~records.FROM_OPENER | fresh | (packet.source_port == DNS) != 0
+
+
 @cython.cclass
 class Flows(Memory):
     def __init__(self, tables: Tables) -> None:
@@ -210,6 +237,7 @@ class Flows(Memory):
     @cython.ccall
     def process(self, batch: Batch) -> cython.void:
         index: cython.int
+        batch.eventful_count = 0
         if batch.packet_count == 0:
             return
         # The decoder has checked that each packet's captured payload lies inside the data.
@@ -217,24 +245,19 @@ class Flows(Memory):
         for index in range(batch.packet_count):
             packet: cython.pointer[Packet] = batch.packets + index
             if index + AHEAD < batch.packet_count:
-                prefetch(self.flows + packet[AHEAD].flow.index)
+                fetch(self.flows + packet[AHEAD].flow.index, cython.sizeof(Flow))
             flow: cython.pointer[Flow] = self.flows + packet.flow.index
             facts: cython.pointer[FlowFacts] = batch.flow_facts + index
+            packet.row = -1
             if packet.traits & records.ERROR:
                 # It refuses some other flow, and is never answered itself. It leaves the pings between its hosts alone.
                 if packet.flow.fresh:
-                    memset(flow, 0, cython.sizeof(Flow))
+                    flow[0] = UNUSED
                 packet.events = records.REFUSES | records.UNANSWERED | records.CANDIDATE
                 memset(facts, 0, cython.sizeof(FlowFacts))
-                continue
-            packet.events = follow(flow, packet, data)
-            if packet.events & records.CANDIDATE:
-                facts.packets = flow.packets
-                facts.replies = flow.replies
-                facts.streak = flow.streak
-                facts.age = 1e-9 * (packet.moment.clock - flow.opened)
-                facts.answered = flow.happened & records.ANSWERS != 0
-                facts.unchecked, facts.turns = flow.unchecked, flow.turns
-                facts.counting, facts.same_size = flow.counting, flow.same_size
-                facts.gain = flow.reply_bytes / max(flow.bytes, 1)
-                flow.unchecked, flow.checked = 0, packet.moment.clock
+            else:
+                packet.events = follow(flow, packet, data)
+                if packet.events & records.CANDIDATE:
+                    check(flow, packet.moment.clock, facts)
+            batch.eventful[batch.eventful_count] = index
+            batch.eventful_count += is_eventful(packet)

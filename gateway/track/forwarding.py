@@ -3,16 +3,9 @@
 """Whether a MAC forwards for others. A router is never blamed, so that status is hard to earn, and it lapses."""
 
 import cython
-from cython.cimports.gateway.core.records import ARP, SECOND, Packet
+from cython.cimports.gateway.core.records import SECOND, Packet
 from cython.cimports.gateway.track.forwarding import LAPSE_SECONDS, PROOFS, Forwarding
 from cython.cimports.libc.stdint import int64_t
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def first_hop(packet: cython.pointer[Packet]) -> cython.bint:
-    """Whether no router has passed the packet on: its hop limit is still one that systems start with."""
-    return packet.hop_limit in (64, 128, 255) or packet.protocol == ARP
 
 
 @cython.cfunc

@@ -14,8 +14,8 @@ import cython
 from cython.cimports.gateway.core import records
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.clock import fading
-from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.records import SECOND, WINDOWS, Address, FlowFacts, Moment, Packet
+from cython.cimports.gateway.core.memory import Memory, fetch
+from cython.cimports.gateway.core.records import AHEAD, SECOND, SPARE, WINDOWS, Address, FlowFacts, Moment, Packet
 from cython.cimports.gateway.track.acquaintances import Acquaintances
 from cython.cimports.gateway.track.context import Context, Past
 from cython.cimports.gateway.track.dns import AAAA, PTR, RESPONSE, A, DnsWalker
@@ -44,7 +44,6 @@ from cython.cimports.gateway.track.history import (
 )
 from cython.cimports.gateway.track.tables import Keys, Tables, address_key
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memset
 
 
 @cython.cfunc
@@ -53,14 +52,15 @@ from cython.cimports.libc.string import memset
 def current(habits: cython.pointer[Habits], moment: cython.pointer[Moment]) -> cython.p_float:
     factor = cython.declare(cython.double[WINDOWS])
     habit: cython.int
-    if habits.epoch != moment.epoch:
-        factor[WINDOW] = 0
-        if habits.epoch:
-            fading(moment.epoch - habits.epoch, factor)
+    if habits.epoch == 0:
         for habit in range(HABITS):
-            faded: cython.double = habits.of[habit] * factor[WINDOW]
-            habits.of[habit] = faded if faded > 1e-9 else 0
-        habits.epoch = moment.epoch
+            habits.of[habit] = 0
+    elif habits.epoch != moment.epoch:
+        fading(moment.epoch - habits.epoch, factor)
+        for habit in range(HABITS):
+            faded: cython.float = habits.of[habit] * factor[WINDOW]
+            habits.of[habit] = faded if faded > cython.cast(cython.float, 1e-9) else 0
+    habits.epoch = moment.epoch
     return habits.of
 
 
@@ -77,9 +77,10 @@ def direction_of(history: History, packet: cython.pointer[Packet]) -> cython.poi
 def count(history: History, packet: cython.pointer[Packet], habit: cython.int) -> cython.void:
     """For the source, the destination and the pair."""
     moment: cython.pointer[Moment] = cython.address(packet.moment)
-    current(cython.address(history.hosts[packet.sender.index].sent), moment)[habit] += moment.gain[WINDOW]
     current(cython.address(history.hosts[packet.receiver.index].received), moment)[habit] += moment.gain[WINDOW]
-    current(cython.address(direction_of(history, packet).habits), moment)[habit] += moment.gain[WINDOW]
+    if packet.sender.fresh != SPARE or packet.row >= 0:
+        current(cython.address(history.hosts[packet.sender.index].sent), moment)[habit] += moment.gain[WINDOW]
+        current(cython.address(direction_of(history, packet).habits), moment)[habit] += moment.gain[WINDOW]
 
 
 @cython.cfunc
@@ -278,18 +279,44 @@ def write_past(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
+def forget_host(host: cython.pointer[Host]) -> cython.void:
+    host.sent.epoch = host.received.epoch = host.called = 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def forget_direction(direction: cython.pointer[Direction]) -> cython.void:
+    direction.habits.epoch = direction.name = direction.domain = direction.hop_limit = 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
 def forget(history: History, packet: cython.pointer[Packet]) -> cython.void:
     """Start over the records that were another key's."""
     if packet.sender.fresh:
-        memset(history.hosts + packet.sender.index, 0, cython.sizeof(Host))
+        forget_host(history.hosts + packet.sender.index)
     if packet.receiver.fresh:
-        memset(history.hosts + packet.receiver.index, 0, cython.sizeof(Host))
+        forget_host(history.hosts + packet.receiver.index)
     if packet.source_device.fresh:
         history.relayed[packet.source_device.index] = 0
     if packet.destination_device.fresh:
         history.relayed[packet.destination_device.index] = 0
     if packet.channel.fresh:
-        memset(history.channels + packet.channel.index, 0, cython.sizeof(Channel))
+        channel: cython.pointer[Channel] = history.channels + packet.channel.index
+        channel.served = 0
+        forget_direction(channel.directions)
+        forget_direction(channel.directions + 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def fetch_records(history: History, packet: cython.pointer[Packet]) -> cython.void:
+    fetch(history.hosts + packet.sender.index, cython.sizeof(Host))
+    fetch(history.hosts + packet.receiver.index, cython.sizeof(Host))
+    fetch(history.channels + packet.channel.index, cython.sizeof(Channel))
 
 
 @cython.cfunc
@@ -316,9 +343,12 @@ class History(Memory):
 
     @cython.ccall
     def process(self, batch: Batch) -> cython.void:
-        index: cython.int
+        turn: cython.int
         self.dns.data = batch.data
-        for index in range(batch.packet_count):
+        for turn in range(batch.eventful_count):
+            if turn + AHEAD < batch.eventful_count:
+                fetch_records(self, batch.packets + batch.eventful[turn + AHEAD])
+            index: cython.int = batch.eventful[turn]
             packet: cython.pointer[Packet] = batch.packets + index
             keys: cython.pointer[Keys] = self.tables.keys + index
             forget(self, packet)

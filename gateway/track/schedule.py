@@ -4,8 +4,8 @@
 
 Between two calm hosts all do, except that hosts which are nearly idle and already know each other get a share. A busy
 host earns verdicts ever more thinly, so a burst is scored early and often, and a flood costs the same at any rate.
-Sources and destinations earn apart: a flood does not use up a scanner's verdicts. The choice depends on the packets
-alone, never on batch edges or the wall clock.
+One that has kept its pace for long earns least, until that changes. Sources and destinations earn apart: a flood
+does not use up a scanner's verdicts. The choice depends on the packets alone, never on batch edges or the wall clock.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from cython.cimports.gateway.track.schedule import (
     CHATTY,
     HOST_SHARE,
     LASTING_SHARE,
+    STEADY_SHARE,
     TOTAL_SHARE,
     Budget,
     Host,
@@ -39,9 +40,11 @@ def share_of(budget: cython.pointer[Budget], moment: cython.pointer[Moment], sha
             fading(moment.epoch - budget.epoch, factor)
             budget.recent *= factor[0]
             budget.lately *= factor[3]
+            budget.usually *= factor[4]
         budget.epoch = moment.epoch
     budget.recent += moment.gain[0]
     budget.lately += moment.gain[3]
+    budget.usually += moment.gain[4]
     budget.passed += 1
     return share * moment.gain[0] / budget.recent
 
@@ -68,6 +71,18 @@ def host_share(budget: cython.pointer[Budget], moment: cython.pointer[Moment]) -
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
+def steady_share(budget: cython.pointer[Budget], packet: cython.pointer[Packet]) -> cython.double:
+    """1 unless the host has kept its pace for over a minute, and the packet's two hosts know each other."""
+    moment: cython.pointer[Moment] = cython.address(packet.moment)
+    lately: cython.double = budget.lately * moment.gain[4]
+    # At a constant pace the slower window comes to hold ten times the faster, and four times after 75 s.
+    steady: cython.bint = not packet.channel.fresh and 4 * lately < budget.usually * moment.gain[3] < 16 * lately
+    return STEADY_SHARE * moment.gain[3] / budget.lately if steady else 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
 def draw(schedule: Schedule, packet: cython.pointer[Packet]) -> cython.float:
     """What a verdict on this candidate would stand for (see `Due`), or -1 if none is due."""
     moment: cython.pointer[Moment] = cython.address(packet.moment)
@@ -79,13 +94,14 @@ def draw(schedule: Schedule, packet: cython.pointer[Packet]) -> cython.float:
     if for_source >= 1 and for_destination >= 1:
         chatter: cython.bint = not packet.events & OPENS or packet.protocol == ARP or packet.traits & GROUP != 0
         awake: cython.double = max(source.lately, destination.lately) / moment.gain[3] / (CHATTY if chatter else AWAKE)
-        if packet.channel.fresh or awake >= 1 or earns(source, awake * awake):
+        share: cython.double = min(awake * awake, max(steady_share(source, packet), steady_share(destination, packet)))
+        if packet.channel.fresh or share >= 1 or earns(source, share):
             stands_for = destination.passed
     else:
         # At most a quarter, so that hosts seen only once or twice, spoofed or swept, earn nothing.
-        if earns(source, min(for_source, 0.25)):
+        if earns(source, min(for_source, steady_share(source, packet), 0.25)):
             stands_for = 0
-        if earns(destination, min(for_destination, 0.25)):
+        if earns(destination, min(for_destination, steady_share(destination, packet), 0.25)):
             stands_for = destination.passed
     if stands_for < 0:
         return -1
@@ -105,15 +121,19 @@ class Schedule(Memory):
 
     @cython.ccall
     def process(self, batch: Batch) -> cython.void:
-        index: cython.int
+        turn: cython.int
         batch.due_count = 0
-        for index in range(batch.packet_count):
+        if self.every_packet:
+            batch.eventful_count = batch.packet_count
+            for turn in range(batch.packet_count):
+                batch.eventful[turn] = turn
+        for turn in range(batch.eventful_count):
+            index: cython.int = batch.eventful[turn]
             packet: cython.pointer[Packet] = batch.packets + index
             if packet.sender.fresh:
                 memset(self.hosts + packet.sender.index, 0, cython.sizeof(Host))
             if packet.receiver.fresh:
                 memset(self.hosts + packet.receiver.index, 0, cython.sizeof(Host))
-            packet.row = -1
             stands_for: cython.float = (
                 1 if self.every_packet else draw(self, packet) if packet.events & CANDIDATE else -1
             )

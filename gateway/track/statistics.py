@@ -11,7 +11,7 @@ import numpy as np
 from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.clock import fading
 from cython.cimports.gateway.core.memory import Memory
-from cython.cimports.gateway.core.records import AHEAD, BATCH, WINDOWS, Moment, Packet, Slot, prefetch
+from cython.cimports.gateway.core.records import AHEAD, BATCH, SPARE, WINDOWS, Moment, Packet, Slot, prefetch
 from cython.cimports.gateway.track.statistics import (
     COLUMNS,
     COVARIANCE,
@@ -51,14 +51,38 @@ def stream_at(group: cython.pointer[Group], index: cython.size_t) -> cython.poin
 def renew(stream: cython.pointer[Stream], epoch: int64_t, moments: cython.bint) -> cython.void:
     factor = cython.declare(cython.double[WINDOWS])
     window: cython.int
-    if stream.epoch:
-        fading(epoch - stream.epoch, factor)
+    fading(epoch - stream.epoch, factor)
     for window in range(WINDOWS):
-        stream.weight[window] = stream.weight[window] * factor[window] if stream.epoch else 0
+        stream.weight[window] *= factor[window]
     for window in range(WINDOWS * moments):
-        stream.total[window] = stream.total[window] * factor[window] if stream.epoch else 0
-        stream.squares[window] = stream.squares[window] * factor[window] if stream.epoch else 0
+        stream.total[window] *= factor[window]
+        stream.squares[window] *= factor[window]
     stream.epoch = epoch
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def begin(
+    stream: cython.pointer[Stream], value: Value, moment: cython.pointer[Moment], moments: cython.bint
+) -> cython.void:
+    window: cython.int
+    stream.epoch = moment.epoch
+    for window in range(WINDOWS):
+        stream.weight[window] = moment.gain[window] * value.count
+        if moments:
+            stream.total[window] = moment.gain[window] * value.total
+            stream.squares[window] = moment.gain[window] * value.squares
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def fetch_stream(group: cython.pointer[Group], slot: cython.pointer[Slot]) -> cython.void:
+    """Of a two-way group."""
+    start: cython.p_char = cython.cast(cython.p_char, stream_at(group, 2 * slot.index + slot.side))
+    prefetch(start)
+    prefetch(start + group.stride - 1)
 
 
 @cython.cfunc
@@ -71,6 +95,9 @@ def add(
     gain: cython.double[WINDOWS] = moment.gain  # a copy, which the compiler knows that the sums do not overlap
     window: cython.int
     if stream.epoch != moment.epoch:
+        if stream.epoch == 0:
+            begin(stream, value, moment, group.depth >= MOMENTS)
+            return stream
         renew(stream, moment.epoch, group.depth >= MOMENTS)
     for window in range(WINDOWS):
         stream.weight[window] += gain[window] * value.count
@@ -242,12 +269,13 @@ class Statistics(Memory):
         for index in range(batch.packet_count):
             packet: cython.pointer[Packet] = batch.packets + index
             if index + AHEAD < batch.packet_count:
-                prefetch(stream_at(groups + HPHP, 2 * packet[AHEAD].flow.index + packet[AHEAD].flow.side))
+                fetch_stream(groups + HH, cython.address(packet[AHEAD].channel))
+                fetch_stream(groups + HPHP, cython.address(packet[AHEAD].flow))
             moment: cython.pointer[Moment] = cython.address(packet.moment)
             full: cython.double = (packet.segments - 1) * cython.cast(cython.double, FULL_FRAME)
             last: cython.double = packet.size
             size: Value = Value(packet.segments, full + last, full * FULL_FRAME + last * last)
-            if groups[HH].depth:
+            if groups[HH].depth and (packet.channel.fresh != SPARE or packet.row >= 0):
                 add_two_way(groups + HH, cython.address(packet.channel), size, moment)
             if groups[HPHP].depth:
                 add_two_way(groups + HPHP, cython.address(packet.flow), size, moment)

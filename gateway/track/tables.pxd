@@ -46,8 +46,6 @@ cdef struct Shortcut:  # the other slots of an established flow; those of its tw
 
 cdef uint64_t address_key(Tables tables, Address *address) noexcept
 
-cdef uint64_t mix(uint64_t value) noexcept
-
 
 cdef class Tables(Memory):
     cdef readonly int devices_size
@@ -71,3 +69,10 @@ cdef class Tables(Memory):
 
     cdef int allot(self, Table *table, int size) except -1
     cpdef void process(self, Batch batch)
+
+
+cdef inline uint64_t mix(uint64_t value) noexcept:
+    """The finalizer of SplitMix64."""
+    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9ULL
+    value = (value ^ value >> 27) * 0x94D049BB133111EBULL
+    return value ^ value >> 31

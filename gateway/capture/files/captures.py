@@ -18,7 +18,7 @@ from gateway.core.batch import MAX_FRAMES, Batch
 from gateway.core.errors import UserError
 from gateway.core.sighting import Interface
 
-WINDOW_BYTES = 256 << 10  # read at a time; stays in the processor's cache
+WINDOW_BYTES = 512 << 10  # read at a time
 PREAMBLE_BYTES = 64  # a packed file that is no longer than this can hold no frame
 READERS: dict[bytes, type[Reader]] = dict.fromkeys(pcap.MAGICS, pcap.PcapReader) | {pcapng.MAGIC: pcapng.PcapngReader}
 

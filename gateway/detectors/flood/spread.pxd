@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 from gateway.core.records cimport Address, Packet
+from gateway.track.tables cimport mix
 
 cdef extern from *:
     int lowest_bit "__builtin_ctzll"(uint64_t value) noexcept nogil
@@ -33,9 +34,12 @@ cdef struct Spread:
     Sketch targets
     Sketch services  # target and port together
 
-cdef uint64_t address_key(Address *address) noexcept
 cdef uint64_t subnet_key(Address *address) noexcept
 cdef uint64_t difference(Address *one, Address *other) noexcept
 cdef void widen(Spread *spread, Packet *packet) noexcept
 cdef int64_t estimate(Sketch *sketch) noexcept
 cdef int64_t count_targets(Spread *spread) noexcept
+
+
+cdef inline uint64_t address_key(Address *address) noexcept:
+    return mix(address.low ^ address.high * 0x9E3779B97F4A7C15ULL)

@@ -13,6 +13,7 @@ from cython.cimports.gateway.detectors.flood.spread import (
     SECOND_CHECK,
     Sketch,
     Spread,
+    address_key,
     bits_set,
     lowest_bit,
 )
@@ -20,12 +21,6 @@ from cython.cimports.gateway.track.tables import mix
 from cython.cimports.libc.math import expm1, ldexp, llround, log
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.stdlib import calloc
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def address_key(address: cython.pointer[Address]) -> uint64_t:
-    return mix(address.low ^ address.high * cython.cast(uint64_t, 0x9E3779B97F4A7C15))
 
 
 @cython.cfunc
