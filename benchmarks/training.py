@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gateway.detectors.bundle import FLOW_MODEL, load_bundle
-from gateway.detectors.flood.model import MAX_ROWS, FlowModel
+from gateway.detectors.flood.model import FlowModel
 from gateway.track.schema import NBAIOT
 from trainer.data.nbaiot import find_files
 from trainer.data.tables import open_table, table_stem
@@ -41,8 +41,8 @@ def verdict(bundles):
     for bundle in map(load_bundle, bundles or [None]):
         card = bundle.manifest.flow
         model = FlowModel(bundle.files[FLOW_MODEL], len(card.features))
-        rows = np.random.default_rng(0).lognormal(2, 2, (8 * MAX_ROWS, len(card.features))).astype(np.float32)
-        for size in (1, MAX_ROWS):
+        rows = np.random.default_rng(0).lognormal(2, 2, (2048, len(card.features))).astype(np.float32)
+        for size in (1, 256):
             batches = np.split(rows, len(rows) // size)
             seconds = timeit.Timer(lambda: [*map(model.score, batches)], timer=time.process_time).repeat(25, 1)  # noqa: B023
             each = np.median(seconds) / len(rows) * 1e6

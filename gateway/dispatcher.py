@@ -52,8 +52,9 @@ class Dispatcher:
             at = observation.at
             now = at.clock
             if now >= self._next_tick:
+                count = len(found)
                 self._tick(found)
-                first = self._first_due(found)
+                first = self._first_due(found) if len(found) > count else first
             if self._next_tick == NEVER:
                 self._next_tick = now - now % MINUTE + MINUTE
             if now > first:  # an event must not know what the rest of its batch teaches

@@ -1,4 +1,5 @@
-"""DHCP and DHCPv6. They are rare and have a budget, so they are read in plain Python. A bad one raises ValueError."""
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
+"""DHCP and DHCPv6. A bad one raises ValueError."""
 
 import socket
 import struct
@@ -11,7 +12,10 @@ from gateway.core.sighting import Sighting
 from gateway.core.whole import Whole
 from gateway.protocols.observations import DhcpMessage, End
 
-WHOLE = tuple(Whole(socket.IPPROTO_UDP, destination_ports=ports) for ports in (range(67, 69), range(546, 548)))
+WHOLE = (
+    Whole(socket.IPPROTO_UDP, destination_ports=range(67, 69)),
+    Whole(socket.IPPROTO_UDP, destination_ports=range(546, 548)),
+)
 
 # Operation, hardware type and length, transaction, the client's, the given and the relay's address, the hardware
 # address, the server's name, the boot file, and the cookie.

@@ -309,6 +309,13 @@ class Devices(Memory):
             if device.facts.mac and device.known_router != (device.facts.mac in macs):
                 device.facts.router = device.known_router = not device.known_router
 
+    def routes(self, mac: uint64_t) -> bool:
+        index: cython.int
+        for index in range(self.size):
+            if self.devices[index].facts.mac == mac:
+                return self.devices[index].facts.router != 0
+        return False
+
     def listing(self, first: cython.int = 0, slots: cython.int = 2**30) -> list[public.Activity]:
         """Every device and router that has sent something: in the whole table, or in some of its slots."""
         found: list[public.Activity] = []

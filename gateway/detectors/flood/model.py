@@ -13,8 +13,9 @@ SCORE = 2  # its share of attack rows, 0 to 1
 CODEBOOK = 3  # the K of its codebook
 OUTPUTS = 4
 
-MAX_ROWS = 256  # per call, which bounds the runtime's working memory
-SPARE_ROWS = 16  # scoring so many empty rows costs about as much as resizing the batch
+# Rows a call. To resize the runtime's batch costs as much as scoring fifty rows, so it has only these two sizes.
+FEW_ROWS, MANY_ROWS = 2, 32
+CALM_CALLS = 16  # in a row with few rows, after which the batch shrinks
 
 
 class FlowModel:
@@ -23,22 +24,34 @@ class FlowModel:
         source, result = self._interpreter.get_input_details()[0], self._interpreter.get_output_details()[0]
         if list(source["shape"][1:]) != [features] or list(result["shape"][1:]) != [OUTPUTS]:
             raise UserError(f"{name} does not fit the {features} features of its manifest. Retrain the bundle.")
-        self._input, self._output, self._rows = source["index"], result["index"], source["shape"][0]
+        self._input, self._output, self._features = source["index"], result["index"], features
         self._view, self._invoke = self._interpreter.tensor(self._input), self._interpreter.invoke
         self._get = self._interpreter.get_tensor
+        self._calm = CALM_CALLS
+        self._resize(FEW_ROWS)
 
     def score(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         """`[rows, OUTPUTS]` for `[rows, features]`, of one row or more."""
         count = len(rows)
-        if count > MAX_ROWS:
-            return np.concatenate([self.score(rows[at : at + MAX_ROWS]) for at in range(0, count, MAX_ROWS)])
-        if not 0 <= self._rows - count <= SPARE_ROWS:
-            self._rows = count + min(count // 4, SPARE_ROWS // 2)
-            self._interpreter.resize_tensor_input(self._input, (self._rows, rows.shape[1]))
-            self._interpreter.allocate_tensors()
-        view = self._view()
-        view[:count], view[count:] = rows, 0
+        self._calm = self._calm + 1 if count <= 4 * FEW_ROWS else 0
+        size = FEW_ROWS if self._calm >= CALM_CALLS else MANY_ROWS
+        if size != self._rows:
+            self._resize(size)
+        if count <= size:
+            return self._run(rows)[:count]
+        return np.concatenate([self._run(rows[at : at + size]) for at in range(0, count, size)])[:count]
+
+    def _resize(self, rows: int) -> None:
+        self._rows = rows
+        self._interpreter.resize_tensor_input(self._input, (rows, self._features))
+        self._interpreter.allocate_tensors()
+
+    def _run(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        view, count = self._view(), len(rows)
+        view[:count] = rows
+        if count < self._rows:
+            view[count:] = 0
         del view  # the runtime refuses to run while its memory is referred to
         self._invoke()
-        result: NDArray[np.float32] = self._get(self._output)[:count]
+        result: NDArray[np.float32] = self._get(self._output)
         return result

@@ -1,3 +1,4 @@
+# cython: infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Command and control: a device keeps in touch with whoever gives it orders. All its controllers are one incident."""
 
 from collections.abc import Iterable
@@ -15,7 +16,8 @@ from gateway.detectors.infection.peers import Search
 from gateway.detectors.infection.traits import Trait
 from gateway.incidents.finding import Finding, between
 from gateway.incidents.kind import Kind
-from gateway.inventory.inventory import MAX_DEVICES, Contact, Inventory
+from gateway.inventory.inventory import MAX_DEVICES, Inventory
+from gateway.inventory.observer import Contact
 from gateway.inventory.profile import LASTING_MINUTES, Key, Profile, Service
 from gateway.protocols.observations import FlowActivity, HttpExchange
 
@@ -56,11 +58,13 @@ class Controllers(Detector):
         self._searches: Recent[str, Search] = Recent(128, peers.WINDOW)
 
     def observe(self, seen: FlowActivity | HttpExchange, inventory: Inventory) -> Iterable[Finding]:
-        if isinstance(seen, HttpExchange):
-            if seen.client.device and traits.poses_as_browser(seen.request):
-                _add(self._disguised, seen.client.device.mac, seen.server.address, seen.at.clock)
-            return ()
-        contact = inventory.contact
+        if isinstance(seen, FlowActivity):
+            return self._on_flow(seen, inventory.contact, inventory)
+        if seen.client.device and traits.poses_as_browser(seen.request):
+            _add(self._disguised, seen.client.device.mac, seen.server.address, seen.at.clock)
+        return ()
+
+    def _on_flow(self, seen: FlowActivity, contact: Contact | None, inventory: Inventory) -> Iterable[Finding]:
         if contact is None or seen.group:
             return ()
         service = contact.service

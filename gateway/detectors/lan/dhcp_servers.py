@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from gateway.core.addresses import subnet_of
+from gateway.core.addresses import mac_number, subnet_of
 from gateway.core.durations import HOUR, MINUTE
 from gateway.core.sighting import Sighting
 from gateway.detectors.detector import Detector, Site
@@ -136,8 +136,7 @@ class RogueDhcp(Detector):
         if sender.device or not sender.mac or answer.relay:
             return sender
         if clock - server.checked > MINUTE:
-            devices = (activity.device for activity in self.site.extractor.devices.listing())
-            server.checked, server.forwards = clock, any(one.router and one.mac == sender.mac for one in devices)
+            server.checked, server.forwards = clock, self.site.extractor.devices.routes(mac_number(sender.mac))
         return sender if server.forwards else replace(sender, device=host_at(sender.address, sender.mac).device)
 
     def _ranked(self, one: Server, other: Server) -> list[Server]:
@@ -153,7 +152,7 @@ class RogueDhcp(Detector):
     def _conflict(self, usual: Server, new: Server, clock: int) -> str | None:
         if not new.answer or not new.subnet or clock - new.heard > HOUR:
             return None
-        if usual.answer and _request_of(usual.answer) == _request_of(new.answer):
+        if _one_request(usual.answer, new.answer):
             if usual.first_transaction == new.first_transaction and not usual.routes:
                 return GUESS
             return "it and the usual server gave one request different answers"
@@ -198,7 +197,7 @@ class RogueDhcp(Detector):
             return
         for usual, answer in answered:
             known = not usual.usual and (usual.routes or request.at.clock - usual.since > SENIOR)
-            if known and _request_of(answer) == _request_of(request) and chosen not in usual.routers:
+            if known and _one_request(answer, request) and chosen not in usual.routers:
                 owner = next((one for one in inventory.profiles.values() if chosen in one.addresses), None)
                 hidden = Server(host_at(chosen, owner.mac if owner else None), 4, vlan)
                 if self._accuse(hidden, usual, "a client turned the usual server's offer down, and took this one's"):
@@ -238,8 +237,10 @@ def _compete(one: Server, other: Server) -> bool:
         return False
     if one.subnet == other.subnet:
         return one.routers != other.routers or set(one.resolvers) != set(other.resolvers)
-    return bool(one.answer and other.answer and _request_of(one.answer) == _request_of(other.answer))
+    return _one_request(one.answer, other.answer)
 
 
-def _request_of(message: DhcpMessage) -> tuple[int, str | None]:
-    return message.transaction, message.client_mac
+def _one_request(one: DhcpMessage | None, other: DhcpMessage | None) -> bool:
+    if one is None or other is None:
+        return False
+    return one.transaction == other.transaction and one.client_mac == other.client_mac
