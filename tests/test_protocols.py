@@ -2,7 +2,7 @@ import random
 import struct
 import subprocess
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import astuple, fields
 from itertools import pairwise
 
 import pytest
@@ -256,7 +256,7 @@ def test_ipv6_gives_leases_neighbours_and_routers(home):
     options = inet6.ICMPv6NDOptPrefixInfo(prefix="fd00::"), inet6.ICMPv6NDOptRDNSS(dns=["fd00::1"])
     home.advertise(21, ROUTER, *options, inet6.ICMPv6NDOptRouteInfo(prefix="2000::", plen=3), preference=-1)
     [given] = of(home, seen.DhcpMessage)
-    assert (*given[3:10], given.lease) == (6, "reply", True, 5, PLUG.mac, ("fd00::20",), "plug", 600)
+    assert (*astuple(given)[3:10], given.lease) == (6, "reply", True, 5, PLUG.mac, ("fd00::20",), "plug", 600)
     assert [each[4:9] for each in of(home, seen.NeighbourClaim) if each.protocol == "NDP"] == [
         (PLUG.link_local, PLUG.mac, "request", False, False),
         ("fe80::1", ROUTER.mac, "reply", True, False),
