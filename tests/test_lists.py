@@ -1,6 +1,7 @@
 """The owner's lists: their formats, and what becomes of a device that goes to a listed host."""
 
 import gzip
+import itertools
 import json
 import zipfile
 
@@ -8,6 +9,7 @@ import pytest
 
 from gateway.core.errors import UserError
 from gateway.detectors.listed.build import build
+from gateway.detectors.listed.formats import ListFile, Name
 from gateway.detectors.listed.index import Index
 from gateway.detectors.listed.lists import Lists
 from tests.household import LAPTOP, PLUG, Household, host
@@ -58,6 +60,30 @@ def test_formats(tmp_path, name):
     assert index.domain(NAME)
     assert not any(map(index.address, ("203.0.113.200", "192.168.0.1", "127.0.0.1", "198.51.100.1", "0.0.0.0")))
     assert not any(map(index.domain, ("good.example", "notbad.example", "raw.githubusercontent.com")))
+
+
+def test_lines_give_the_same_in_a_long_list_as_alone():
+    """The usual ones are then found a block at a time."""
+    starts = "", " ", "*.", "0.0.0.0 ", "127.0.0.1\t", "::1 ", "||", "@@||", "address=/", "local=/", "server=/", "# "
+    names = NAME, "BAD.example", "a_b.c-d.example", "-a.example", "a.1", "example", "localhost.example", "a..example"
+    names += "198.51.100.7", "198.51.100.7/24", "198.51.100.7/33", "10.0.0.0/8", "198.51.100.256", "198.51.100.07"
+    ends = "", " ", "^", "^$script", "/", "/#", "/##", "/0.0.0.0", "/::", " # why", " # a##b", "#x", " b.example", "."
+    ends += (" ; SBL1",)
+    for line in map("".join, itertools.product(starts, names, ends)):
+        results = []
+        for blocks in [f"{BAD}\n{line}\n"], [f"{BAD}\n", f"{line}\n"]:
+            file = ListFile(None)
+            found = [map(Name, each) if isinstance(each, list) else [each] for each, _ in file._text(blocks)]
+            results.append(([*itertools.chain(*found)], file.skipped))
+        assert results[0] == results[1], line
+
+
+def test_a_long_list_keeps_every_line_and_its_exceptions(tmp_path):
+    names = [f"host{number}.example" for number in range(30_000)]
+    lines = "http://host7.example/x", *(f"0.0.0.0 {name}" for name in names), "@@||host8.example^", "junk", NAME
+    index = indexed(tmp_path, "\r\n".join(lines))
+    assert str(index) == "30,003 listed, 1 line skipped"
+    assert [name for name in (*names, NAME, "www.host7.example") if not index.domain(name)] == ["host8.example"]
 
 
 def test_packed_lists(tmp_path):

@@ -3,6 +3,7 @@
 It is a process of its own, so that neither its memory nor its time is the packet loop's.
 """
 
+import json
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
@@ -24,13 +25,22 @@ def build(source: Path, index: Path) -> None:
         database.executescript(f"""
             PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}
             CREATE TEMP TABLE read_names (name, subdomains, excepted, label);
+            CREATE TEMP TABLE plain_names (name);
             CREATE TEMP TABLE read_spans (first, last, label);
         """)
         for sort, run in groupby(file, lambda pair: type(pair[0])):
+            if sort is list:  # SQLite unpacks an array several times as fast as it takes rows from Python
+                insert = "INSERT INTO plain_names SELECT value FROM json_each(?)"
+                entries += database.executemany(insert, ([json.dumps(names)] for names, _ in run)).rowcount
+                continue
             table = "read_names VALUES (?, ?, ?, ?)" if sort is Name else "read_spans VALUES (?, ?, ?)"
             entries += database.executemany(f"INSERT INTO {table}", ((*entry, label) for entry, label in run)).rowcount
         database.execute(
             "INSERT INTO names SELECT name, max(subdomains), max(excepted), max(label) FROM read_names GROUP BY name"
+        )
+        database.execute(
+            "INSERT INTO names SELECT name, 1, 0, '' FROM plain_names ORDER BY name"
+            " ON CONFLICT (name) DO UPDATE SET subdomains = 1"
         )
         spans = database.execute("SELECT * FROM read_spans ORDER BY first, last DESC")
         database.executemany("INSERT INTO spans (first, last, label) VALUES (?, ?, ?)", merged(spans))

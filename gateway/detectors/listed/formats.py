@@ -7,22 +7,24 @@ import json
 import re
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import cache, partial
 from ipaddress import ip_address, ip_network
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 from urllib.parse import urlsplit
 
 from gateway.core.errors import UserError
 from gateway.detectors.listed.index import packed
-from gateway.detectors.redirect.url_sites import sites
 
 MAX_CHARACTERS = 1 << 30  # of one list, unpacked
 MAX_JSON = 64 << 20  # of one that is a single JSON document, which is held in memory whole
 MAX_LINE = 1 << 16
 MAX_LABEL = 60
+BLOCK = 1 << 17  # characters that are read at once
 
 # The columns or keys that hold the entry, and those that say why it is listed; each in order of preference.
 VALUES = (
@@ -51,7 +53,18 @@ FILE_HOSTS = (
 WHOLE_HOST = {"", "important", "all", "document", "doc"}  # the adblock options that narrow nothing
 
 DOMAIN = re.compile(r"(?:[a-z\d_][a-z\d_-]{0,62}\.){1,126}[a-z][a-z\d-]{1,62}")
-PLAIN = re.compile(rf"(?:0\.0\.0\.0 |127\.0\.0\.1 )?({DOMAIN.pattern})", re.ASCII)  # most lines of the longest lists
+# Nearly every line of the longest lists is one of these. They are found in a whole block, with the same result.
+USUAL_LINES = tuple(
+    re.compile(rf"^{before}({DOMAIN.pattern}){after}\n", re.ASCII | re.MULTILINE)
+    for before, after in (
+        (r"(?:(?:0\.0\.0\.0|127\.0\.0\.1)[ \t]+|\*\.)?", r"(?:[ \t]+(?:#[^#\n]{0,999})?)?"),
+        (r"\|\|", r"\^"),
+        ("(?:address|local)=/", r"/[\d.:]{0,15}#?"),
+        ("server=/", "/"),
+    )
+)
+USUAL_ADDRESS = re.compile(r"^(\d+\.\d+\.\d+\.\d+(?:/\d+)?)(?: ; SBL\d+)?\n", re.ASCII | re.MULTILINE)
+WORD = re.compile(r"\w[\w.:/-]*")  # a line that has no comment, rule or separator
 ADBLOCK = re.compile(r"(@@)?\|\|([^/^$|]+)\^?\|?(?:\$(.*))?")
 DNSMASQ = re.compile(r"(?:address|local)=/(.+)/[^/]*|server=/(.+)/")
 COMMENT = re.compile(r"(?:^|\s)(?:[#!]|//)")
@@ -71,15 +84,19 @@ class Span(NamedTuple):
     last: bytes
 
 
-Entry = tuple[Name | Span, str]  # with its label
+Entry = tuple[Name | Span | list[str], str]  # with its label. A list is of many names, each with its subdomains.
 
 
 def span_of(network: str) -> Span:
+    address, _, length = network.partition("/")
+    if length.isascii() and length.isdigit() and int(length) <= 32 and ":" not in address:  # ten times as fast
+        number, hosts = int.from_bytes(packed(address)), (1 << 32 - int(length)) - 1
+        return Span((number & ~hosts).to_bytes(16), (number | hosts).to_bytes(16))
     parsed = ip_network(network, strict=False)
     return Span(packed(str(parsed[0])), packed(str(parsed[-1])))
 
 
-UNROUTED_SPANS = tuple(map(span_of, UNROUTED))
+UNROUTED_SPANS = sorted(map(span_of, UNROUTED))  # none overlap
 
 
 class ListFile:
@@ -125,19 +142,20 @@ class ListFile:
         if re.match(r'\s*(\{|\[\s*($|[{"\]]))', first):
             with suppress(ValueError):
                 json.loads(first)
-                return chain.from_iterable(map(self._json, chain([first], self._lines(file))))
+                lines = chain.from_iterable(map(lines_of, self._blocks(file)))
+                return chain.from_iterable(map(self._json, chain([first], lines)))
             if len(text := first + file.read(MAX_JSON)) > MAX_JSON:
                 raise self._refusal(f"it is over the limit of {MAX_JSON >> 20} MiB for JSON", "Download it as CSV")
             return self._json(text)
-        return self._text(chain([first.strip()], self._lines(file)))
+        return self._text(chain([first], self._blocks(file)))
 
-    def _lines(self, file: TextIO) -> Iterator[str]:
+    def _blocks(self, file: TextIO) -> Iterator[str]:
+        """Of whole lines."""
         size = 0
-        while line := file.readline(MAX_LINE):
-            if (size := size + len(line)) > MAX_CHARACTERS:
+        while block := file.read(BLOCK) + file.readline(MAX_LINE):
+            if (size := size + len(block)) > MAX_CHARACTERS:
                 raise self._refusal(f"it is over the limit of {MAX_CHARACTERS >> 30} GiB", "Use a shorter list")
-            if line := line.strip():
-                yield line
+            yield block
 
     def _json(self, text: str) -> Iterator[Entry]:
         waiting = [json.loads(text)]
@@ -156,35 +174,49 @@ class ListFile:
                     waiting += inner
                     self.skipped += not inner and "type" not in item  # Spamhaus ends with a record of its own type
 
-    def _record(self, fields: dict[str, str]) -> Iterator[Entry]:
-        value, label = (next((fields[key] for key in keys if fields.get(key)), "") for keys in (VALUES, LABELS))
+    def _record(self, fields: dict[str, str]) -> list[Entry]:
+        value, label = next(filter(None, map(fields.get, VALUES)), ""), next(filter(None, map(fields.get, LABELS)), "")
         return self._counted([entry_of(value)], label)
 
-    def _text(self, lines: Iterable[str]) -> Iterator[Entry]:
+    def _text(self, blocks: Iterable[str]) -> Iterator[Entry]:
         header, delimiter, begun = list[str](), "", False
-        for line in lines:
-            if begun and not header and (plain := PLAIN.fullmatch(line)) and "localhost" not in line:
-                yield Name(plain[1]), ""
-            elif not begun and (table := header_of(line)):
-                header, delimiter = table
-            elif line.startswith(("#", ";", "!", "[Adblock")):
-                continue
-            elif header and delimiter in line:
-                begun = True
-                if any(row := cells(line, delimiter)):
-                    yield from self._record(dict(zip(header, row, strict=False)))
-            else:
-                for entry in self._counted(line_entries(line)):
+        for block in blocks:
+            if begun and not header and "localhost" not in block:
+                for usual in USUAL_LINES:
+                    if len(parts := usual.split(block)) > 1:
+                        yield parts[1::2], ""
+                        block = "".join(parts[::2])
+                parts = USUAL_ADDRESS.split(block)
+                spans, block = list(map(_addresses, parts[1::2])), "".join(parts[::2])
+                self.skipped += spans.count(None)
+                yield from zip(filter(None, spans), repeat(""))
+            for line in lines_of(block):
+                if not begun and (table := header_of(line)):
+                    header, delimiter = table
+                elif line.startswith(("#", ";", "!", "[Adblock")):
+                    continue
+                elif header and delimiter in line:
                     begun = True
-                    yield entry
+                    if any(row := cells(line, delimiter)):
+                        yield from self._record(dict(zip(header, row, strict=False)))
+                elif entries := self._counted(line_entries(line)):
+                    begun = True
+                    yield from entries
 
-    def _counted(self, entries: list[Name | Span | None], label: str = "") -> Iterator[Entry]:
-        self.skipped += bool(entries) and not any(entries)
-        return ((entry, label[:MAX_LABEL]) for entry in entries if entry)
+    def _counted(self, entries: list[Name | Span | None], label: str = "") -> list[Entry]:
+        found: list[Entry] = [(entry, label[:MAX_LABEL]) for entry in entries if entry]
+        self.skipped += bool(entries) and not found
+        return found
+
+
+def lines_of(block: str) -> Iterator[str]:
+    """Stripped, and not empty. One that is too long comes in pieces."""
+    return filter(None, map(str.strip, iter(partial(io.StringIO(block).readline, MAX_LINE), "")))
 
 
 def cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if '"' in line else line.split(delimiter)
+    return list(map(str.strip, row))
 
 
 def header_of(line: str) -> tuple[list[str], str] | None:
@@ -197,6 +229,8 @@ def header_of(line: str) -> tuple[list[str], str] | None:
 
 
 def line_entries(line: str) -> list[Name | Span | None]:
+    if WORD.fullmatch(line):
+        return [entry_of(line)]
     if line.startswith(("||", "@@")):
         rule = ADBLOCK.fullmatch(line)
         entry = entry_of(rule[2]) if rule and WHOLE_HOST.issuperset((rule[3] or "").split(",")) else None
@@ -231,7 +265,7 @@ def is_sink(word: str) -> bool:
 def entry_of(text: str) -> Name | Span | None:
     """Of an address, network, range, domain or URL, perhaps with a port, perhaps defanged."""
     text = text.strip().lower().replace("[.]", ".").replace("[:]", ":")
-    if entry := _name(text) or _addresses(text):
+    if "://" not in text and (entry := _name(text) or _addresses(text)):
         return entry
     try:
         url = urlsplit(text if "://" in text else f"//{text}")
@@ -252,8 +286,11 @@ def _name(text: str) -> Name | None:
 
 
 def _addresses(text: str) -> Span | None:
-    with suppress(OSError, ValueError):
-        return Span(address := packed(text), address)
+    if "/" not in text and "-" not in text:
+        try:
+            return Span(address := packed(text), address)
+        except (OSError, ValueError):
+            pass
     try:
         if "-" in text:
             low, high = map(ip_address, text.split("-"))
@@ -262,11 +299,17 @@ def _addresses(text: str) -> Span | None:
             span = span_of(text)
     except (OSError, ValueError):
         return None
-    too_wide = any(span.first <= other.first and other.last <= span.last for other in UNROUTED_SPANS)
+    following = bisect_left(UNROUTED_SPANS, (span.first,))
+    too_wide = following < len(UNROUTED_SPANS) and UNROUTED_SPANS[following].last <= span.last
     return None if too_wide or span.first > span.last else span
 
 
 def _is_shared(host: str) -> bool:
-    known, shorteners = sites().known, sites().shorteners
-    parents = (host.split(".", depth)[-1] for depth in range(host.count(".")))
-    return any(name in known or name in shorteners or name in FILE_HOSTS for name in parents)
+    return not _shared_hosts().isdisjoint([host.split(".", depth)[-1] for depth in range(host.count("."))])
+
+
+@cache
+def _shared_hosts() -> set[str]:
+    from gateway.detectors.redirect.url_sites import sites  # it brings NumPy, which most lists do not need
+
+    return {*sites().known, *sites().shorteners, *FILE_HOSTS}
