@@ -28,8 +28,8 @@ def command(files: tuple[str, ...], table_scale: int) -> None:
     header = ",".join(NBAIOT).encode() + b"\n"
     with Captures(files, FEW_FRAMES) as captures:
         for batch in with_progress(captures, wanted=not sys.stdout.isatty()):
-            if count := len(extractor.process(batch)):
-                sys.stdout.buffer.write(header + csv_rows(extractor.statistics.rows[:count]))
+            if len(rows := extractor.statistics_of(batch)):
+                sys.stdout.buffer.writelines((header, csv_rows(rows)))
                 header = b""
     warnings = []
     if evicted := sum(table["evictions"] for name, table in extractor.tables.use.items() if name != "devices"):

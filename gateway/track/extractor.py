@@ -42,6 +42,13 @@ class Extractor:
         self._selection = Selection(features, self.statistics.rows, self.context.rows)
         self.statistics.select(features)
 
+    def statistics_of(self, batch: Batch) -> NDArray[np.float64]:
+        """In place of `process`, with `every_packet`: N-BaIoT's columns alone, without the other stages' memory."""
+        for stage in self.decoder, self.clock, self.tables, self.schedule, self.statistics:
+            stage.process(batch)
+        rows: NDArray[np.float64] = self.statistics.rows[: batch.due_count]
+        return rows
+
     def process(self, batch: Batch) -> NDArray[np.float32]:
         """A row for each packet that is due. The array is reused by the next call."""
         for step in self._steps:
