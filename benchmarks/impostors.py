@@ -16,7 +16,7 @@ ANSWERS = 8  # addresses for each name
 
 
 def visit(number: int) -> Iterator[bytes]:
-    """A MAC asks for a lease, looks a name up, says hello to its server, and calls another in vain.
+    """A MAC asks for a lease, claims an address, looks a name up, says hello to its server, and calls another in vain.
 
     Every fourth is one that was never seen before.
     """
@@ -41,7 +41,8 @@ def visit(number: int) -> Iterator[bytes]:
     options = b"\x63\x82\x53\x63\x35\1\1\x0c\x3c" + label[:60].encode() + b"\xff"
     discover = struct.pack("!4BI20x6s202x", 1, 1, 6, 0, number, mac) + options
     yield EVERYONE + mac + b"\x08\0" + layouts.ipv4(17, b"\0\x44\0\x43" + udp(discover), bytes(4), EVERYONE[:4])
-    yield EVERYONE + mac + struct.pack("!3H2BH6s4s6x4s", 0x0806, 1, 0x0800, 6, 4, 1, mac, own, ROUTER)
+    claimed = own[:3] + bytes([2 + (who + number // LASTING) % 250])
+    yield EVERYONE + mac + struct.pack("!3H2BH6s4s6x4s", 0x0806, 1, 0x0800, 6, 4, 1, mac, claimed, ROUTER)
     yield frame(True, ROUTER, 17, (port, 53), udp(dialogues.query(name)))
     yield frame(False, ROUTER, 17, (port, 53), udp(dialogues.response(name, *servers)))
     yield frame(True, servers[0], 6, (port, 443), tcp(0x02, 0, 0))

@@ -21,11 +21,11 @@ from tests.live import Daemon, get
 from tests.testnet import Network
 
 RATE = 1600  # frames a second, which use up the budgets that all devices share
-MOST_MIB = 96
+MOST_MIB = 96 - 4  # on an interface, the ring comes on top
 
 
 @click.command(help=__doc__)
-@click.option("--minutes", default=50, type=click.IntRange(1), show_default=True, help="Of the frames' time.")
+@click.option("--minutes", default=30, type=click.IntRange(1), show_default=True, help="Of the frames' time.")
 def main(minutes):
     with tempfile.TemporaryDirectory() as name, Network(devices=0) as net:
         folder, frames, start = Path(name), enumerate(impostors.frames()), time.time()

@@ -1,16 +1,20 @@
 """Traffic made to hurt, in files: memory and alerts stay within their limits, and what is left out is counted."""
 
 import hashlib
+from itertools import islice
 
 import numpy as np
 import pytest
 
+from benchmarks import impostors
 from benchmarks.replay import measure
 from benchmarks.workloads import FILE_HEADER, LAN, WAN, minimal_frames
 from gateway.capture.files.captures import Captures
 from gateway.detectors.flood.detector import Floods
+from gateway.detectors.lan import spoofing
+from gateway.inventory.profile import weight_of
 from gateway.track.extractor import Extractor
-from tests.captures import replayed, save
+from tests.captures import START, pcap, replayed, save
 from tests.support import BIN, need_programs
 
 PACKETS = 1_000_000
@@ -73,6 +77,18 @@ def test_verdicts_have_an_overall_budget(tmp_path):
     stats = replayed(capture_of(tmp_path, strangers))[1].stats()
     assert sum(stats["verdicts"].values()) < 20_000 * PACKETS / 100_000
     assert sum(stats["verdicts"].values()) + stats["verdicts_skipped"] == PACKETS
+
+
+def test_a_device_that_poses_as_many_fills_no_table_past_its_limit(tmp_path, monkeypatch):
+    """benchmarks/memory.py measures the whole daemon under such a flood."""
+    monkeypatch.setattr("gateway.detectors.lan.spoofing.ALL_CLAIMS", 500)
+    monkeypatch.setattr("gateway.inventory.allowance.MOST_BYTES", 1 << 20)
+    frames = ((START + 10**6 * number, frame) for number, frame in enumerate(islice(impostors.frames(), 30_000)))
+    pipeline = replayed(save(tmp_path, pcap(frames)))[1]
+    claims = pipeline.detector(spoofing.ArpSpoofing)._claims.items(pipeline.extractor.clock.now)
+    assert 400 < sum(len(each) for _, each in claims) <= 500 + spoofing.COUNT_EVERY
+    assert weight_of(pipeline.inventory.profiles.values()) < 1.3 * 2**20
+    assert min(pipeline.stats()["inventory"][name] for name in ("evicted_devices", "evicted_services")) > 0
 
 
 def mix(values):

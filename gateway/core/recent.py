@@ -1,7 +1,7 @@
 """A table with a cap and an expiry, as every table that packets fill must have."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -28,6 +28,12 @@ class Recent(Generic[Key, Value]):
         if len(self._entries) > self._most:
             self._entries.popitem(last=False)
         return value
+
+    def shed(self, size: Callable[[Value], int], most: int) -> None:
+        """Forget the oldest entries, until the sizes of the rest add up to no more than `most`."""
+        excess = sum([size(value) for _, value in self._entries.values()]) - most
+        while excess > 0:
+            excess -= size(self._entries.popitem(last=False)[1][1])
 
     def discard(self, key: Key) -> None:
         self._entries.pop(key, None)

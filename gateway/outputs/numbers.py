@@ -6,5 +6,5 @@ from numpy.typing import NDArray
 
 
 def csv_rows(rows: NDArray[np.float64]) -> bytes:
-    """Each number in its shortest exact form. A JSON array is nearly a row of CSV, and orjson's is many times faster."""
+    """Each number in its shortest exact form. A JSON array is nearly a CSV row, and orjson's is many times faster."""
     return b"\n".join([*[orjson.dumps(row, None, orjson.OPT_SERIALIZE_NUMPY)[1:-1] for row in rows], b""])

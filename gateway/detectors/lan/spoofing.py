@@ -46,6 +46,7 @@ ANNOUNCING = 20 * SECOND  # a router that takes over announces it for a few seco
 ANNOUNCEMENTS, PAUSE = 8, 15 * SECOND
 PROXIED = 4  # addresses that one MAC answers for, from which it is a proxy
 MOST_MACS, MOST_ADDRESSES, MOST_CLAIMS, MOST_OWNERS = 1024, 1024, 16, 4
+ALL_CLAIMS, COUNT_EVERY = 3072, 64  # of all MACs; and the claims that are noted between two counts of them
 
 OnLink = tuple[int, str]  # a VLAN, and an address or a MAC
 
@@ -90,6 +91,7 @@ class ArpSpoofing(Detector):
         self._claims: Recent[OnLink, dict[str, Claim]] = Recent(MOST_MACS, DAY)  # by MAC, then address
         self._owners: Recent[OnLink, dict[str, Owner]] = Recent(MOST_ADDRESSES, DAY)  # by address, then MAC
         self._gateways: Recent[OnLink, bool] = Recent(64, 7 * DAY)  # as DHCP names them
+        self._noted = 0
         self._ways_out: tuple[str, ...] = ()  # MACs, the latest first
         self._calm_from = 0  # the clock from which no reply that nobody asked for is recent
 
@@ -117,6 +119,9 @@ class ArpSpoofing(Detector):
             mac = seen.mac
         elif seen.mac != mac and seen.mac in owners:  # passes the truth on, as a spoofer does when it stops
             return ()
+        self._noted += 1
+        if self._noted % COUNT_EVERY == 0:
+            self._claims.shed(len, ALL_CLAIMS)
         claims = self._claims.put((vlan, mac), self._claims.get((vlan, mac), clock) or {}, clock)
         rightful = next(iter(owners.values()), None)
         rival = rightful if rightful and rightful.mac != mac else None
