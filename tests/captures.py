@@ -7,6 +7,7 @@ import numpy as np
 from gateway.capture.files.captures import Captures
 from gateway.config import Config
 from gateway.core.batch import MAX_FRAMES
+from gateway.core.section import validated
 from gateway.detectors.bundle import load_bundle
 from gateway.detectors.flood.model import OUTPUTS
 from gateway.detectors.flood.suspicion import Suspicion
@@ -61,7 +62,7 @@ def packets_of(path):
 
 def replayed(path, config=None, bundle=None, batch_frames=MAX_FRAMES):
     """The EVE records of a capture, and the pipeline that made them."""
-    pipeline = Pipeline(Config.model_validate(config or {}), bundle or load_bundle())
+    pipeline = Pipeline(validated(Config, config or {}), bundle or load_bundle())
     with Captures([path], batch_frames) as captures:
         found = [event for batch in captures for event in pipeline.process(batch)]
     return [eve.record(event) for event in found + pipeline.finish()], pipeline

@@ -14,6 +14,7 @@ import pytest
 
 from gateway.config import Config
 from gateway.core.device import Device
+from gateway.core.section import validated
 from gateway.outputs import eve
 from gateway.outputs.notify import notifier as notifiers
 from gateway.outputs.notify.digest import Tally
@@ -48,7 +49,7 @@ def start(tmp_path):
 
     def make(home=None, **sections):
         started.append(notifiers.Notifier(tmp_path / "kept.json", lambda: home or Home({MAC: "plug"}, [], [], [])))
-        started[-1].configure(receivers_of(Config(**sections)))
+        started[-1].configure(receivers_of(validated(Config, sections)))
         return started[-1]
 
     yield make
@@ -167,7 +168,7 @@ def test_a_receiver_that_refuses_is_named_until_a_reload(start, alert):
         notifier.offer(alert)
         wait_until(lambda: not notifier._outboxes["webhook"].waiting, "the try", PATIENCE)
         assert notifier.undelivered() == {"webhook": "HTTP status 404"}
-        notifier.configure(receivers_of(Config(webhook=hook(server))))
+        notifier.configure(receivers_of(validated(Config, {"webhook": hook(server)})))
         assert notifier.undelivered() == {}
 
 

@@ -13,6 +13,7 @@ from gateway.config import Config, load_config
 from gateway.core.device import Device
 from gateway.core.durations import seconds_in
 from gateway.core.errors import UserError
+from gateway.core.section import validated
 from gateway.core.sighting import Interface
 from gateway.daemon.interfaces import Survey
 from gateway.daemon.netlink import Link
@@ -33,7 +34,7 @@ SURVEY = Survey({"br-lan": BRIDGE, "eth1": MIRROR}, (), (), frozenset({BRIDGE.ma
 
 
 def dry_run(quarantine=None, **rest):
-    return Config.model_validate({"quarantine": {"mode": "dry-run", **(quarantine or {})}, **rest})
+    return validated(Config, {"quarantine": {"mode": "dry-run", **(quarantine or {})}, **rest})
 
 
 class Trial:

@@ -12,6 +12,7 @@ from scapy.utils import wrpcap
 
 from gateway.capture.files.captures import Captures
 from gateway.config import Config
+from gateway.core.section import validated
 from gateway.detectors.bundle import load_bundle
 from gateway.detectors.redirect import chains as redirects_chains
 from gateway.detectors.redirect.detector import Redirects
@@ -70,7 +71,7 @@ class Browsing:
 
 
 def replay(path, batch_frames=1024, **config):
-    pipeline = Pipeline(Config(**config), BUNDLE)
+    pipeline = Pipeline(validated(Config, config), BUNDLE)
     with Captures([path], batch_frames) as captures:
         found = [event for batch in captures for event in pipeline.process(batch)] + pipeline.finish()
     return pipeline, [eve.record(event) for event in found if "redirect" in event.incident.details]

@@ -16,6 +16,7 @@ import pytest
 from gateway.config import Config
 from gateway.core.durations import DAY, HOUR, MINUTE, SECOND
 from gateway.core.errors import UserError
+from gateway.core.section import validated
 from gateway.daemon import keeper as keepers
 from gateway.daemon.decisions import Decisions
 from gateway.daemon.keeper import Keeper
@@ -38,7 +39,7 @@ class Running:
     """The daemon's part that keeps the store, without its loop."""
 
     def __init__(self, folder, eve=None, **config):
-        config = Config.model_validate({"inventory": {"leases": []}} | config)
+        config = validated(Config, {"inventory": {"leases": []}} | config)
         self.path, self.pipeline = folder / "store.sqlite", Pipeline(config, load_bundle())
         self.inventory, self.keeper = self.pipeline.inventory, Keeper(self.pipeline, self.path)
         self.keeper.start(eve)

@@ -6,6 +6,7 @@ import subprocess
 from http.server import ThreadingHTTPServer
 
 from gateway.config import Config, load_config
+from gateway.core.section import validated
 from tests.container import Container, checkout_binds
 from tests.live import flood, inside
 from tests.receivers import Handler, serving
@@ -29,7 +30,10 @@ def test_the_commented_config_is_valid_and_shows_the_defaults(tmp_path):
     text = (ROOT / "systemd/gateway.toml").read_text()
     assert uncommented(text).suppress
     shown = uncommented("\n\n".join(part for part in text.split("\n\n") if "Example:" not in part))
-    assert shown == Config(capture={"interfaces": ["br-lan"]}, eve={"file": "eve.json"})
+    assert shown == validated(
+        Config,
+        {"capture": {"interfaces": ["br-lan"]}, "eve": {"file": "eve.json"}, "evidence": {"directory": "evidence"}},
+    )
 
 
 def test_the_service_installs_detects_reloads_and_is_restarted_by_its_watchdog(tmp_path):

@@ -1,6 +1,7 @@
 """`trainer train` and `trainer evaluate`, from their data to a bundle that the gateway runs."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_retraining_silences_a_later_stretch_and_loses_no_catch(tmp_path):
 def test_a_model_that_lost_recall_is_refused(monkeypatch):
     monkeypatch.setattr(retrain, "CHECKS_PER_KIND", 1)
     base = load_bundle()
-    deaf = unwritten_bundle(base.manifest.flow.model_copy(update={"evidence": 10**6}), base.files)
+    deaf = unwritten_bundle(replace(base.manifest.flow, evidence=10**6), base.files)
     with pytest.raises(UserError, match="catches 0 of"):
         retrain.check_recall(base, deaf)
 

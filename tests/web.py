@@ -15,6 +15,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from gateway.core.section import adapter
 from gateway.core.timestamps import timestamp
 from gateway.incidents.suppression import Suppression
 from gateway.inventory.store.writer import create
@@ -183,7 +184,7 @@ def expect(db, incident, mac):
     [(offered,)] = db.execute(
         "SELECT json_extract(record, '$.gateway.suppress') FROM incidents WHERE id = ?", [incident]
     )
-    entry = Suppression.model_validate_json(offered).model_dump_json(exclude_defaults=True)
+    entry = json.dumps(adapter(Suppression).validate_json(offered).given())
     db.execute("INSERT INTO expected VALUES (?, ?, ?, ?)", (incident, entry, mac, incident // 10**6))
 
 

@@ -8,12 +8,14 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from gateway.core.errors import UserError
+from gateway.core.section import adapter, validated
 from gateway.detectors.bundle import FLOW_MODEL, MANIFEST, URL_MODEL, Bundle, FlowCard, Manifest, UrlCard
 
 
@@ -64,7 +66,7 @@ def check_destination(out: Path, names: tuple[str, ...] = (FLOW_MODEL,)) -> Mani
     old = None
     if (out / MANIFEST).exists():
         try:
-            old = Manifest.model_validate_json((out / MANIFEST).read_bytes())
+            old = adapter(Manifest).validate_json((out / MANIFEST).read_bytes())
         except ValidationError as error:
             raise UserError(f"{out / MANIFEST} is not a bundle's manifest. Move it, or name another folder.") from error
     for name in names:
@@ -77,9 +79,14 @@ def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
 
+def _manifest(checksums: dict[str, str], flow: FlowCard, url: UrlCard | None = None) -> Manifest:
+    """Checked as the gateway will check it."""
+    return validated(Manifest, asdict(Manifest(files=checksums, flow=flow, url=url)))
+
+
 def unwritten_bundle(flow: FlowCard, files: Mapping[str, bytes]) -> Bundle:
     """A bundle to try out."""
-    return Bundle(Path("(not written)"), Manifest(files=_checksums(files), flow=flow), dict(files))
+    return Bundle(Path("(not written)"), _manifest(_checksums(files), flow), dict(files))
 
 
 def write_bundle(out: Path, flow: FlowCard, files: Mapping[str, bytes], url: UrlCard | None = None) -> None:
@@ -88,8 +95,8 @@ def write_bundle(out: Path, flow: FlowCard, files: Mapping[str, bytes], url: Url
     checksums = _checksums(files)
     if url is None and old and old.url and (out / URL_MODEL).exists():
         url, checksums = old.url, old.files | checksums
-    manifest = Manifest(files=checksums, flow=flow, url=url)
-    write_files(out, {**files, MANIFEST: manifest.model_dump_json(indent=1).encode() + b"\n"})
+    manifest = _manifest(checksums, flow, url)
+    write_files(out, {**files, MANIFEST: adapter(Manifest).dump_json(manifest, indent=1) + b"\n"})
 
 
 def write_files(out: Path, files: Mapping[str, bytes]) -> None:

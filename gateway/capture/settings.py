@@ -3,10 +3,8 @@
 from ipaddress import ip_address
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
-
 from gateway.core.listen import host_and_port
-from gateway.core.section import OneOrMore, Seconds, Section
+from gateway.core.section import After, Limits, OneOrMore, Seconds, Section
 
 MAX_INTERFACES = 32
 MAX_MIRRORS = 16
@@ -45,17 +43,16 @@ def source_name(text: str) -> str:
     return text.strip()
 
 
+InterfaceName = Annotated[str, After(interface_name)]
+Sender = Annotated[str, After(sender_address)]
+
+
 class CaptureSettings(Section):
-    interfaces: Annotated[
-        tuple[Annotated[str, AfterValidator(interface_name)], ...],
-        OneOrMore,
-    ] = Field(default=(), max_length=MAX_INTERFACES)
-    read: Annotated[str, AfterValidator(source_name)] = ""  # instead of interfaces: -, a FIFO, or tzsp
+    interfaces: Annotated[tuple[InterfaceName, ...], OneOrMore, Limits(max_length=MAX_INTERFACES)] = ()
+    read: Annotated[str, After(source_name)] = ""  # instead of interfaces: -, a FIFO, or tzsp
     blind_after: Seconds = 60  # without a packet from there
-    mirrors: Annotated[  # the senders whose TZSP, VXLAN, GRE and ERSPAN are believed
-        tuple[Annotated[str, AfterValidator(sender_address)], ...],
-        OneOrMore,
-    ] = Field(default=(), max_length=MAX_MIRRORS)
-    filter: str = Field(default="", max_length=4096)  # a tcpdump expression
+    # The senders whose TZSP, VXLAN, GRE and ERSPAN are believed
+    mirrors: Annotated[tuple[Sender, ...], OneOrMore, Limits(max_length=MAX_MIRRORS)] = ()
+    filter: Annotated[str, Limits(max_length=4096)] = ""  # a tcpdump expression
     promiscuous: bool = True
-    ring_mib: int = Field(default=4, ge=1, le=1024)
+    ring_mib: Annotated[int, Limits(ge=1, le=1024)] = 4

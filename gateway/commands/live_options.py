@@ -1,5 +1,6 @@
 """The options of the daemon and of the commands that operate it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +51,10 @@ def live_config(
     read = source or ("" if interfaces else config.capture.read)
     if read and (interfaces or (names and not source)):
         raise UserError("both interfaces and a stream to read are named. Keep one of the two.")
-    capture = {
-        "interfaces": () if read else names,
-        "read": read,
-        "filter": config.capture.filter if expression is None else expression,
-    }
-    return config.model_copy(
-        update={
-            "capture": config.capture.model_copy(update=capture),
-            "metrics": config.metrics.model_copy(update={"listen": metrics or config.metrics.listen}),
-        }
+    capture = replace(
+        config.capture,
+        interfaces=() if read else names,
+        read=read,
+        filter=config.capture.filter if expression is None else expression,
     )
+    return replace(config, capture=capture, metrics=replace(config.metrics, listen=metrics or config.metrics.listen))

@@ -1,5 +1,6 @@
 """Options that several commands share. The config is imported late: `gateway web` has no room for its NumPy."""
 
+from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,5 +53,5 @@ def configured(path: Path | None, **overrides: Any) -> "Config":
     if mirrors := overrides.pop("mirrors", ()):
         if len(mirrors) > MAX_MIRRORS:
             raise UserError(f"over the limit of {MAX_MIRRORS} mirrors. Name fewer senders.")
-        overrides["capture"] = config.capture.model_copy(update={"mirrors": mirrors})
-    return config.model_copy(update={name: value for name, value in overrides.items() if value})
+        overrides["capture"] = replace(config.capture, mirrors=mirrors)
+    return replace(config, **{name: value for name, value in overrides.items() if value})

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -40,7 +41,7 @@ def command(interfaces: tuple[str, ...], config_path: Path | None, socket_path: 
     config = load_config(path)
     if config.capture.read:
         raise UserError(f"{path} takes packets from `read`. Remove that line, run this again, and restart the daemon.")
-    wanted = config.model_copy(update={"capture": config.capture.model_copy(update={"interfaces": names})})
+    wanted = replace(config, capture=replace(config.capture, interfaces=names))
     try:
         _rewrite(path, wanted)
     except OSError as error:
@@ -69,7 +70,7 @@ def _rewrite(path: Path, wanted: Config) -> None:
             print(text, end="", file=file, flush=True)
             os.fsync(file.fileno())
         try:
-            sound = load_config(draft).model_copy(update={"model": wanted.model}) == wanted
+            sound = replace(load_config(draft), model=wanted.model) == wanted
         except UserError:
             sound = False
         if not sound:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from gateway.config import KnownSuppression
 from gateway.core.errors import UserError
+from gateway.core.section import validated
 from gateway.daemon.control import Message
 from gateway.daemon.inbox import Inbox
 from gateway.daemon.keeper import Keeper
@@ -95,17 +96,17 @@ class Decisions:
     def _expect(self, record: Record) -> Message:
         number, details, expected = record["flow_id"], record["gateway"], self._keeper.expected
         try:
-            entry = KnownSuppression.model_validate(details["suppress"])
+            entry = validated(KnownSuppression, details["suppress"])
         except (ValidationError, KeyError) as error:
             raise UserError(f"incident {number} offers no suppression. Write one in the config.") from error
-        same = next((other for other, (known, *_) in expected.items() if _fields(known) == _fields(entry)), None)
+        same = next((other for other, (known, *_) in expected.items() if known.given() == entry.given()), None)
         if same is None:
             if len(expected) >= MAX_EXPECTED:
                 raise UserError(f"{MAX_EXPECTED} incidents are expected already. Undo one, or widen it in the config.")
             mac = next((name for name in (entry.device, entry.victim) if name in self._inventory.profiles), None)
             self._keeper.expect(expected | {number: (entry, mac, int(time.time()))})
             self._accept_services(record)
-        return {"incident": same or number, "entry": _fields(entry)}
+        return {"incident": same or number, "entry": entry.given()}
 
     def _accept_services(self, record: Record) -> None:
         """What alerted becomes usual. The keys are kept for an undo."""
@@ -132,8 +133,4 @@ class Decisions:
                     if list(service.key) in keys:
                         inventory.suspect(profile, service)
                 inventory.keep(name, None)
-        return {"incident": number, "entry": _fields(entry)}
-
-
-def _fields(entry: Any) -> Message:
-    return dict(entry.model_dump(mode="json", exclude_defaults=True))
+        return {"incident": number, "entry": entry.given()}

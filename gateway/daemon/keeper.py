@@ -16,6 +16,7 @@ from gateway.core.backlog import Backlog
 from gateway.core.domains import suffix_rules
 from gateway.core.durations import SECOND
 from gateway.core.errors import UserError
+from gateway.core.section import validated
 from gateway.detectors.registry import SEVERITIES
 from gateway.incidents.suppression import Suppression
 from gateway.inventory.arrivals import Arrivals
@@ -117,7 +118,7 @@ class Keeper:
 
     def expect(self, expected: Expected) -> None:
         self._apply_expected(expected)
-        rows = [(key, entry.model_dump_json(exclude_defaults=True), *rest) for key, (entry, *rest) in expected.items()]
+        rows = [(key, orjson.dumps(entry.given()).decode(), *rest) for key, (entry, *rest) in expected.items()]
         self.backlog.put(partial(Writer.put_expected, rows=rows))  # type: ignore[arg-type]
 
     def erase(self, job: Job) -> None:
@@ -173,7 +174,7 @@ class Keeper:
         try:
             restore(store, self._inventory)
             expected = {
-                incident: (Suppression.model_validate(orjson.loads(entry)), mac, added)
+                incident: (validated(Suppression, orjson.loads(entry)), mac, added)
                 for incident, entry, mac, added in store.db.execute("SELECT * FROM expected")
             }
         except Exception:

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def evidence_directory(settings: EvidenceSettings) -> Path:
-    return places.state_directory() / settings.directory
+    return places.state_directory() / (settings.directory or "evidence")
 
 
 class Responder:
@@ -58,7 +58,7 @@ class Responder:
     def prepare(self, config: Config) -> Callable[[], None]:
         """Do what may raise UserError, and return the rest: a reload can still fail elsewhere."""
         receivers = receivers_of(config)
-        if config.evidence.enabled and "directory" in config.evidence.model_fields_set:
+        if config.evidence.enabled and config.evidence.directory:
             verify_directory(evidence_directory(config.evidence))
         self.quarantine.prepare(config.quarantine)
         return lambda: self._configure(config, receivers)

@@ -47,7 +47,7 @@ def _evidence(config: Config) -> Check:
     try:
         verify_directory(directory)
     except UserError as error:
-        return Check("evidence", "error" if "directory" in settings.model_fields_set else "warning", str(error))
+        return Check("evidence", "error" if settings.directory else "warning", str(error))
     content = "with payloads" if settings.payload else "headers only"
     return Check("evidence", "ok", f"{directory}, {content}, at most {settings.max_mib} MiB")
 

@@ -5,9 +5,8 @@ import pkgutil
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator
-
 from gateway import detectors
+from gateway.core.section import After
 from gateway.detectors.detector import DETECTORS as _FOUND
 
 for _module in pkgutil.iter_modules(detectors.__path__, f"{detectors.__name__}."):
@@ -27,4 +26,4 @@ def kind_name(text: str) -> str:
     return name
 
 
-KindName = Annotated[str, AfterValidator(kind_name)]
+KindName = Annotated[str, After(kind_name)]

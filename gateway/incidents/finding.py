@@ -18,9 +18,12 @@ def direction_of(attacker_local: bool, victim_local: bool) -> Direction:
     return "inbound" if victim_local else "transit"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True, init=False, repr=False, eq=False)
 class Account:
-    """What a finding and an incident both say."""
+    """What a finding and an incident both say. Never change one: use `replace`.
+
+    They are not frozen only because that would make them three times as slow to build.
+    """
 
     kind: Kind
     direction: Direction
@@ -54,7 +57,7 @@ class Account:
     details: Mapping[str, Any] = field(default_factory=dict)  # further fields under EVE's `gateway`
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class Finding(Account):
     key: Hashable  # findings with one key are one incident, until `quiet` has passed. Start it with the kind.
     at: Sighting  # the latest packet that shows it

@@ -16,7 +16,7 @@ DIRECTIONS: dict[Direction, str] = {
 PLACES = {"infection": " by a local device", "lan": " on the local network"}
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class Incident(Account):
     """One attack, as known at one moment. Times are ns since 1970."""
 

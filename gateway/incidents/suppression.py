@@ -2,22 +2,20 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from ipaddress import ip_address, ip_network
-from typing import Annotated, Any, NamedTuple, Self
-
-from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, model_validator
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import Annotated, Any, NamedTuple
 
 from gateway.core.addresses import canonical_mac
 from gateway.core.device import Device
-from gateway.core.section import Section
+from gateway.core.section import After, Before, Limits, Section, adapter
 from gateway.incidents.finding import Account
 from gateway.incidents.kind import Kind
 from gateway.inventory.inventory import Inventory
 from gateway.inventory.names import canonical_device, folded
 
-Mac = Annotated[str, AfterValidator(canonical_mac)]
-DeviceName = Annotated[str, AfterValidator(canonical_device)]
-Network = Annotated[IPvAnyNetwork, BeforeValidator(lambda text: ip_network(str(text).strip(), strict=False))]
+Mac = Annotated[str, After(canonical_mac)]
+DeviceName = Annotated[str, After(canonical_device)]
+Network = Annotated[IPv4Network | IPv6Network, Before(lambda text: ip_network(str(text).strip(), strict=False))]
 
 
 def is_called(device: Device | None, address: str, name: str, names: Mapping[str, str]) -> bool:
@@ -41,18 +39,20 @@ class Suppression(Section):
     device: DeviceName | None = None  # the attacker
     victim: DeviceName | None = None
     peer: Network | None = None  # the other end from `device` or `victim`; either end without them
-    port: int | None = Field(None, ge=1, le=65535)  # the destination's
-    domain: Annotated[str, AfterValidator(lambda text: folded(text).strip("*."))] | None = None  # with its subdomains
+    port: Annotated[int, Limits(ge=1, le=65535)] | None = None  # the destination's
+    domain: Annotated[str, After(lambda text: folded(text).strip("*."))] | None = None  # with its subdomains
     kind: str | None = None  # or a family
     reason: str = ""  # for whoever reads the config
 
-    @model_validator(mode="after")
-    def _narrows(self) -> Self:
+    def __post_init__(self) -> None:
         if not (self.device or self.victim or self.peer or self.port or self.domain or self.kind):
             raise ValueError(
                 "give a device, victim, peer, port, domain or kind; without any it would silence everything"
             )
-        return self
+
+    def given(self) -> dict[str, Any]:
+        """The keys that are set, as JSON and TOML hold them."""
+        return dict(adapter(Suppression).dump_python(self, mode="json", exclude_defaults=True))
 
     def matches(self, traffic: Traffic, names: Mapping[str, str]) -> bool:
         kind, source, target, port, domain = traffic

@@ -39,7 +39,7 @@ class Inventory:
         self.arrivals: dict[str, Profile] = {}  # seen, and not announced yet
         self.on_relearn: list[Callable[[str], None]] = []  # called with the MAC, also when a device is forgotten
         self.left_out: Counter[str] = Counter(unrecorded_services=0, evicted_devices=0, unannounced_devices=0)
-        self.settings = InventorySettings.model_construct()
+        self.settings = InventorySettings()
         self.configured: Mapping[str, str] = {}  # the config's names
         self._leased: dict[str, str | None] = {}  # the names of those with a lease, by MAC
         self._exempt: set[str] = set()

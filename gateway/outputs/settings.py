@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
-
 from gateway.core.listen import listen_address
-from gateway.core.section import Section
+from gateway.core.section import After, Limits, Section
 
 
 class MetricsSettings(Section):
-    listen: Annotated[str, AfterValidator(listen_address)] = "127.0.0.1:9477"
-    max_devices: int = Field(default=256, ge=0, le=4096)  # that get series of their own
+    listen: Annotated[str, After(listen_address)] = "127.0.0.1:9477"
+    max_devices: Annotated[int, Limits(ge=0, le=4096)] = 256  # that get series of their own
 
 
 class EveSettings(Section):
     file: Path | None = None  # eve.json in the logs directory by default
-    max_mib: int = Field(default=64, ge=1, le=65536)  # of the file and its predecessors together
+    max_mib: Annotated[int, Limits(ge=1, le=65536)] = 64  # of the file and its predecessors together

@@ -21,6 +21,7 @@ from gateway.capture.ring.reader import SLOT_BYTES, Ring
 from gateway.config import Config
 from gateway.core.batch import Batch
 from gateway.core.errors import UserError
+from gateway.core.section import validated
 from gateway.core.sighting import Interface
 from gateway.detectors.bundle import load_bundle
 from gateway.detectors.redirect.url import parse
@@ -40,7 +41,8 @@ LINKS = (1, 0, 9, 12, 14, 51, 101, 108, 113, 228, 229, 276, 105, 127, 239, 281, 
 BURST = struct.Struct("BBBBB")  # link, log2 of the gap in ns, repeats, which byte counts up, bytes not captured
 DEVICE, ROUTER = bytes.fromhex("020000000040"), bytes.fromhex("020000000001")
 INSIDE, OUTSIDE = bytes([192, 168, 1, 40]), bytes([203, 0, 113, 7])
-EAGER = Config(sensitivity="high", redirects={"threshold": 0.001})  # so that small inputs reach the alerts
+# So that small inputs reach the alerts
+EAGER = validated(Config, {"sensitivity": "high", "redirects": {"threshold": 0.001}})
 FRAGMENTS = -1  # in place of a protocol
 bundle = functools.cache(load_bundle)
 

@@ -59,7 +59,7 @@ def bundled(base: Bundle, model: TrainedUrlModel, training: dict[str, Any]) -> B
     card = UrlCard(
         features=list(LEXICAL), threshold=THRESHOLD, redirect_threshold=model.redirect_threshold, training=training
     )
-    manifest = base.manifest.model_copy(update={"url": card})
+    manifest = replace(base.manifest, url=card)
     return replace(base, manifest=manifest, files=base.files | {URL_MODEL: export(model)})
 
 

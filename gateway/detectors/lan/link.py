@@ -1,12 +1,11 @@
 """What the detectors of attacks on the link share."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, Protocol, TypeVar
-
-from pydantic import Field
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from gateway.core.device import Device
 from gateway.core.durations import DAY, MINUTE
+from gateway.core.section import Limits
 from gateway.core.sighting import Sighting
 from gateway.detectors.detector import Detector, DetectorSettings
 from gateway.incidents.finding import Finding, between
@@ -51,7 +50,7 @@ class Elders(Generic[Member]):
 
 
 class ServerSettings(DetectorSettings):
-    allow: tuple[Mac, ...] = Field((), max_length=64)
+    allow: Annotated[tuple[Mac, ...], Limits(max_length=64)] = ()
 
 
 def is_router(end: End) -> bool:

@@ -6,11 +6,9 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
-
 from gateway.core.durations import HOUR
 from gateway.core.recent import Recent
-from gateway.core.section import File, OneOrMore
+from gateway.core.section import File, Limits, OneOrMore
 from gateway.core.words import defanged
 from gateway.detectors.detector import Detector, DetectorSettings, Site
 from gateway.detectors.infection import habits
@@ -55,7 +53,7 @@ SEVERITIES = {Outcome.BLOCKED: 3, Outcome.RESOLVED: 2, Outcome.ATTEMPTED: 2, Out
 
 
 class ListedSettings(DetectorSettings):
-    files: Annotated[tuple[File, ...], OneOrMore] = Field((), max_length=MAX_LISTS)
+    files: Annotated[tuple[File, ...], OneOrMore, Limits(max_length=MAX_LISTS)] = ()
 
 
 class ListedHosts(Detector):

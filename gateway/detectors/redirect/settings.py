@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
-
+from gateway.core.section import After, Limits
 from gateway.detectors.detector import DetectorSettings
 
 
@@ -17,5 +16,5 @@ def _host(text: str) -> str:
 
 
 class RedirectSettings(DetectorSettings):
-    threshold: float | None = Field(None, gt=0, le=1)  # the bundle's by default
-    allow: tuple[Annotated[str, AfterValidator(_host)], ...] = Field((), max_length=1024)  # with their subdomains
+    threshold: Annotated[float, Limits(gt=0, le=1)] | None = None  # the bundle's by default
+    allow: Annotated[tuple[Annotated[str, After(_host)], ...], Limits(max_length=1024)] = ()  # with their subdomains

@@ -1,14 +1,13 @@
 """The config's sections for notifications."""
 
 import re
+from dataclasses import field
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-
-from gateway.core.section import File, OneOrMore, Section
+from gateway.core.section import After, Before, File, Limits, OneOrMore, Section
 
 SEVERITIES = ("high", "medium", "low")  # EVE's 1, 2 and 3
 MAX_SERVICES = 16
@@ -52,40 +51,37 @@ def _severity(value: object) -> object:
 
 
 Events = Annotated[tuple[Literal["alert", "incident_update", "incident_end", "new_device"], ...], OneOrMore]
-WebUrl = Annotated[str, AfterValidator(lambda text: split_url(text.strip(), "https", "http").geturl())]
-Topic = Annotated[str, AfterValidator(_topic)]
+WebUrl = Annotated[str, After(lambda text: split_url(text.strip(), "https", "http").geturl())]
+Topic = Annotated[str, After(_topic)]
 
 
 class ReceiverSettings(Section):
     events: Events = ("alert",)
-    least_severity: Annotated[Literal["high", "medium", "low"], BeforeValidator(_severity)] = "low"
-    digest: Annotated[time, BeforeValidator(_time_of_day)] | None = None  # local time
+    least_severity: Annotated[Literal["high", "medium", "low"], Before(_severity)] = "low"
+    digest: Annotated[time, Before(_time_of_day)] | None = None  # local time
 
-    @model_validator(mode="after")
-    def _gets_something(self) -> Self:
+    def __post_init__(self) -> None:
         if not (self.events or self.digest is not None or getattr(self, "discovery", False)):
             raise ValueError("with no `events` it would get nothing. Name some, or set `digest`")
-        return self
 
 
 class UrlSettings(ReceiverSettings):
-    url: str | None = Field(None, repr=False)
+    url: str | None = field(default=None, repr=False)
     url_file: File | None = None
 
-    @model_validator(mode="after")
-    def _one_url(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if (self.url is None) == (self.url_file is None):
             raise ValueError("give either `url` or `url_file`")
-        return self
 
 
 class ServiceSettings(UrlSettings):
-    url: Annotated[str, AfterValidator(service_url)] | None = Field(None, repr=False)
-    name: str | None = Field(None, pattern=r"^[\w -]{1,32}$")  # in logs and metrics
+    url: Annotated[str, After(service_url)] | None = field(default=None, repr=False)
+    name: Annotated[str, Limits(pattern=r"^[\w -]{1,32}$")] | None = None  # in logs and metrics
 
 
 class WebhookSettings(UrlSettings):
-    url: WebUrl | None = Field(None, repr=False)
+    url: WebUrl | None = field(default=None, repr=False)
     token_file: File | None = None
     ca_file: File | None = None  # instead of the system's certificates
 
@@ -95,29 +91,30 @@ class AlertmanagerSettings(WebhookSettings):
 
 
 class MqttSettings(ReceiverSettings):
-    url: Annotated[str, AfterValidator(lambda text: split_url(text.strip(), "mqtts", "mqtt").geturl())]
+    url: Annotated[str, After(lambda text: split_url(text.strip(), "mqtts", "mqtt").geturl())]
     topic: Topic = "iot-gateway-ids/events"
-    username: str | None = Field(None, max_length=256)
+    username: Annotated[str, Limits(max_length=256)] | None = None
     password_file: File | None = None
     ca_file: File | None = None
     discovery: bool = False  # Home Assistant's
     discovery_prefix: Topic = "homeassistant"
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.password_file and not self.username:
             raise ValueError("`password_file` needs a `username`")
         if urlsplit(self.url).path.strip("/"):
             raise ValueError("`url` takes no path. Set `topic` instead")
-        return self
 
 
 class NotifySettings(Section):
     """The sections of the config that name receivers."""
 
     notify: Annotated[
-        tuple[ServiceSettings, ...], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)
-    ] = Field((), max_length=MAX_SERVICES)
+        tuple[ServiceSettings, ...],
+        Before(lambda one: [one] if isinstance(one, dict) else one),
+        Limits(max_length=MAX_SERVICES),
+    ] = ()
     webhook: WebhookSettings | None = None
     alertmanager: AlertmanagerSettings | None = None
     mqtt: MqttSettings | None = None

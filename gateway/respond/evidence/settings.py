@@ -1,14 +1,13 @@
 """The config's `[evidence]` section."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
-
-from gateway.core.section import Section
+from gateway.core.section import Limits, Section
 
 
 class EvidenceSettings(Section):
     enabled: bool = True
-    directory: Path = Path("evidence")  # a relative one is in the state directory
+    directory: Path | None = None  # `evidence` by default; a relative one is in the state directory
     payload: bool = False
-    max_mib: int = Field(32, ge=2, le=4096)
+    max_mib: Annotated[int, Limits(ge=2, le=4096)] = 32

@@ -4,12 +4,10 @@ import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from pydantic import Field, TypeAdapter
+from typing import Annotated, NamedTuple
 
 from gateway.core.device import Device
-from gateway.core.section import Section
+from gateway.core.section import Limits, Section, adapter
 from gateway.detectors.registry import KINDS, KindName
 from gateway.incidents.incident import Incident
 from gateway.incidents.suppression import Mac, Traffic
@@ -58,12 +56,12 @@ class _Saved(Section):
     name: str | None
     addresses: tuple[str, ...]
     saved: float  # since 1970
-    seconds_left: float = Field(le=30 * 86400)
+    seconds_left: Annotated[float, Limits(le=30 * 86400)]
     cause: Cause | None
 
 
 def save(path: Path, holds: Iterable[Hold]) -> None:
-    entries: list[Any] = [
+    entries = [
         _Saved(
             mac=hold.device.mac,
             name=hold.device.name,
@@ -77,7 +75,7 @@ def save(path: Path, holds: Iterable[Hold]) -> None:
     if not entries:
         path.unlink(missing_ok=True)
         return
-    content, draft = TypeAdapter(list[_Saved]).dump_json(entries), path.with_suffix(".new")
+    content, draft = adapter(list[_Saved]).dump_json(entries), path.with_suffix(".new")
     try:
         draft.touch(0o600)
         _write(draft, content)
@@ -103,5 +101,5 @@ def load(path: Path) -> list[Hold]:
             time.monotonic() + entry.seconds_left - max(time.time() - entry.saved, 0),
             entry.cause,
         )
-        for entry in TypeAdapter(list[_Saved]).validate_json(path.read_bytes())
+        for entry in adapter(list[_Saved]).validate_json(path.read_bytes())
     ]

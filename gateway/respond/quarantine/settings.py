@@ -1,11 +1,10 @@
 """The config's `[quarantine]` section."""
 
 import re
+from dataclasses import field
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
-
-from gateway.core.section import OneOrMore, Seconds, Section
+from gateway.core.section import After, Before, Limits, OneOrMore, Seconds, Section
 from gateway.detectors.registry import KINDS, KindName
 from gateway.incidents.kind import Kind
 from gateway.incidents.suppression import DeviceName
@@ -20,16 +19,16 @@ def _quarantinable(name: str) -> str:
 
 
 Mode = Annotated[
-    Literal["off", "dry-run", "enforce"], BeforeValidator(lambda text: re.sub("[ _]", "-", str(text).strip().lower()))
+    Literal["off", "dry-run", "enforce"], Before(lambda text: re.sub("[ _]", "-", str(text).strip().lower()))
 ]
 
 
 class QuarantineSettings(Section):
     mode: Mode = "off"
-    kinds: dict[Annotated[KindName, AfterValidator(_quarantinable)], Mode] = Field(default_factory=dict)
+    kinds: dict[Annotated[KindName, After(_quarantinable)], Mode] = field(default_factory=dict)
     duration: Seconds = 600
-    max_devices: int = Field(8, ge=1, le=MOST_HELD // 2)
-    allow: Annotated[tuple[DeviceName, ...], OneOrMore] = Field((), max_length=1024)
+    max_devices: Annotated[int, Limits(ge=1, le=MOST_HELD // 2)] = 8
+    allow: Annotated[tuple[DeviceName, ...], OneOrMore, Limits(max_length=1024)] = ()
 
     def mode_for(self, kind: Kind) -> Mode:
         """A kind's own setting comes before its family's, and that before `mode`."""
