@@ -5,6 +5,7 @@ import re
 import pytest
 
 from gateway.config import Config
+from gateway.core.section import adapter
 from gateway.detectors.registry import KINDS
 from tests.support import ROOT
 
@@ -17,7 +18,7 @@ def anchors(page):
 
 
 def test_every_setting_is_on_one_page():
-    schema, text = Config.model_json_schema(), (ROOT / "docs/configuration.md").read_text()
+    schema, text = adapter(Config).json_schema(), (ROOT / "docs/configuration.md").read_text()
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section.get("properties", ())}
     assert [key for key in keys if not re.search(rf"`[\[\w.]*\b{key}\b", text)] == []
 
