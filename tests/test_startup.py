@@ -28,9 +28,14 @@ def imported_by(*arguments):
 
 
 def test_a_replay_imports_pydantic_only_for_a_file_of_the_users(tmp_path):
-    assert not {"pydantic", "pydantic_core", "tomllib", "rich"} & imported_by("replay", DEMO, "--json")
+    slow = {"pydantic", "pydantic_core", "tomllib", "rich", "logging", "tempfile", "shutil"}
+    assert not slow & imported_by("replay", DEMO, "--json")
     (config := tmp_path / "gateway.toml").write_text("table_scale = 2")
     assert "pydantic" in imported_by("replay", DEMO, "--json", "--config", config)
+
+
+def test_scoring_a_url_imports_no_config():
+    assert not {"pydantic", "gateway.config"} & imported_by("url", "http://example.com/")
 
 
 def test_what_is_built_unchecked_equals_what_pydantic_builds():

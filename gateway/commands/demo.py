@@ -1,6 +1,6 @@
 """`gateway demo`."""
 
-from importlib import resources
+from pathlib import Path
 
 import click
 
@@ -12,4 +12,4 @@ from gateway.commands import options, replay
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """Replay a small generated capture of a home network under attack."""
-    context.invoke(replay.command, files=(str(resources.files("gateway") / "demo.pcap.gz"),), as_json=as_json)
+    context.invoke(replay.command, files=(str(Path(__file__).parents[1] / "demo.pcap.gz"),), as_json=as_json)

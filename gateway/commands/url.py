@@ -32,7 +32,9 @@ def command(urls: tuple[str, ...], as_json: bool, config_path: Path | None, mode
     """
     if not all(url.strip() for url in urls):
         raise UserError("an argument is empty. Give URLs, or - to read them from standard input.")
-    scorer = UrlModel(load_bundle(options.configured(config_path, model=model).model))
+    if config_path:  # reading one imports every detector
+        model = options.configured(config_path, model=model).model
+    scorer = UrlModel(load_bundle(model))
     show = _as_json if as_json else _as_text
     for argument in urls:
         for texts in _standard_input() if argument == "-" else [[argument]]:

@@ -1,11 +1,8 @@
 """What becomes of a detector's own error. A packet that trips one detector must not blind the rest."""
 
-import logging
 import time
 
 UNHEALTHY_SECONDS = 600
-
-log = logging.getLogger(__name__)
 
 
 class Faults:
@@ -17,6 +14,9 @@ class Faults:
         if not self._tolerated:
             raise error
         if self._until.get(name, 0) <= time.monotonic():
+            import logging  # only the daemon gets here, and a replay starts sooner without it
+
+            log = logging.getLogger(__name__)
             self._until[name] = time.monotonic() + UNHEALTHY_SECONDS
             log.error("%s failed, and may have missed something. Please report this.", name, exc_info=error)
 

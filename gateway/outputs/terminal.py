@@ -1,7 +1,6 @@
 """Incidents and replay's summary, for people at a terminal."""
 
 import itertools
-import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -52,6 +51,8 @@ def rows_of(record: Record, several_files: bool = False) -> dict[str, list[str]]
 
 def show_explained(heading: str, rows: Mapping[str, list[str]]) -> None:
     """A terminal gets sentences wrapped to its width, and a pipe gets each on one line."""
+    import shutil  # with three compression libraries, which most commands have no use for
+
     width = max(shutil.get_terminal_size().columns - MARGIN, NARROWEST) if sys.stdout.isatty() else None
     click.secho(printable(heading), fg="red", bold=True)
     for label, texts in rows.items():

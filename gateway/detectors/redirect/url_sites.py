@@ -4,8 +4,8 @@ import functools
 import json
 import re
 from collections.abc import Collection
-from importlib import resources
 from ipaddress import ip_address, ip_network
+from pathlib import Path
 from typing import NamedTuple
 
 from gateway.core.networks import LINK_LOCAL, PRIVATE
@@ -29,7 +29,7 @@ class Sites(NamedTuple):
 @functools.cache
 def sites() -> Sites:
     """Each keeps the order of the file, so that training repeats exactly."""
-    lists = json.loads(resources.files(__package__).joinpath("url_sites.json").read_bytes())
+    lists = json.loads(Path(__file__).with_name("url_sites.json").read_bytes())
     return Sites(*(dict.fromkeys(lists[name]) for name in Sites._fields))
 
 
