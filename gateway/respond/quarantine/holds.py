@@ -60,6 +60,9 @@ class _Saved(Section):
     cause: Cause | None
 
 
+_FILE = adapter(list[_Saved])  # now, or else a daemon without a config would import pydantic in its packet loop
+
+
 def save(path: Path, holds: Iterable[Hold]) -> None:
     entries = [
         _Saved(
@@ -75,7 +78,7 @@ def save(path: Path, holds: Iterable[Hold]) -> None:
     if not entries:
         path.unlink(missing_ok=True)
         return
-    content, draft = adapter(list[_Saved]).dump_json(entries), path.with_suffix(".new")
+    content, draft = _FILE.dump_json(entries), path.with_suffix(".new")
     try:
         draft.touch(0o600)
         _write(draft, content)
@@ -101,5 +104,5 @@ def load(path: Path) -> list[Hold]:
             time.monotonic() + entry.seconds_left - max(time.time() - entry.saved, 0),
             entry.cause,
         )
-        for entry in adapter(list[_Saved]).validate_json(path.read_bytes())
+        for entry in _FILE.validate_json(path.read_bytes())
     ]
