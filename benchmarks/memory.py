@@ -25,7 +25,7 @@ MOST_MIB = 96 - 4  # on an interface, the ring comes on top
 
 
 @click.command(help=__doc__)
-@click.option("--minutes", default=30, type=click.IntRange(1), show_default=True, help="Of the frames' time.")
+@click.option("--minutes", default=55, type=click.IntRange(1, 60), show_default=True, help="Of the frames' time.")
 def main(minutes):
     with tempfile.TemporaryDirectory() as name, Network(devices=0) as net:
         folder, frames, start = Path(name), enumerate(impostors.frames()), time.time()

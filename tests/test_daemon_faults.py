@@ -151,6 +151,16 @@ def test_clients_that_hang_or_babble_stop_nothing(net, tmp_path):
             client.connect(str(tmp_path / "run/control.sock"))
             client.sendall(start)
         assert "error" in json.loads(client.recv(1000))
+        for request, status in {
+            b"HEAD /health?x HTTP/1.1\r\nHost: a\r\n\r\n": b"200",
+            b"GET /other HTTP/1.0\n\n": b"404",
+            b"POST /metrics HTTP/1.1\r\n\r\n": b"501",
+            b"GET /metrics HTTP/1.1\r\n" + b"a: bcd\r\n" * 2048: b"400",
+        }.items():
+            with connect(net.gateway) as client, client.makefile("rb") as file:
+                client.sendall(request)
+                answer = file.read()
+            assert (answer.split()[1], answer.endswith(b"\r\n\r\n")) == (status, request.startswith(b"HEAD"))
         flood(net.devices[0], net.wan)
         assert alerted(daemon) == ["syn_flood"]
         assert daemon.metrics()["gateway_kernel_drops_total"] == 0

@@ -210,8 +210,7 @@ class Daemon:
             self._notifier.reloading()
             try:
                 config = self._load()
-                if (bundle := load_bundle(config.model)) == self.pipeline.bundle:
-                    bundle = self.pipeline.bundle  # so that its models need not be loaded again
+                bundle = load_bundle(config.model, self.pipeline.bundle)
                 self._inbox.call(lambda: self._configure(config, bundle))
             except (UserError, OSError, ValueError) as error:
                 self._reload_error = str(error)

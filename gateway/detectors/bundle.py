@@ -72,8 +72,8 @@ def shipped_path() -> Path:
     return Path(import_module("gateway.models").__path__[0])  # `importlib.resources` is slow to import
 
 
-def load_bundle(path: Path | None = None) -> Bundle:
-    """Read and check the bundle in a folder, or the shipped one."""
+def load_bundle(path: Path | None = None, loaded: Bundle | None = None) -> Bundle:
+    """Read and check the bundle in a folder, or the shipped one. Gives `loaded` back if it is still the same."""
     path, shipped = path or shipped_path(), path is None
     manifest = _read_manifest(path, shipped)
     if unknown := [name for name in manifest.flow.features if name not in FEATURES]:
@@ -83,6 +83,9 @@ def load_bundle(path: Path | None = None) -> Bundle:
     for name in [FLOW_MODEL, URL_MODEL] if manifest.url else [FLOW_MODEL]:
         if name not in manifest.files:
             raise UserError(f"bundle {path}: {MANIFEST} has no checksum for {name}. Retrain the bundle.")
+    unchanged = loaded and (loaded.path, loaded.manifest) == (path, manifest)
+    if loaded and unchanged and all(_read_file(path, name) == content for name, content in loaded.files.items()):
+        return loaded
     files = {name: _read_file(path, name) for name in manifest.files}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest.files[name]:

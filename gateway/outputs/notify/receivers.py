@@ -1,6 +1,8 @@
 """The receivers that a config names, with their secrets read."""
 
+import os
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -71,10 +73,16 @@ def _ca(ca_file: Path | None, url: str) -> str | None:
         return None
     if not url.startswith(("https:", "mqtts:")):
         raise UserError("`ca_file` is set, but that URL is not encrypted. Use https:// or mqtts://.")
-    from gateway.outputs.notify.send.tls import tls_context
-
     try:
-        tls_context(str(ca_file))
+        _verify_ca(ca_file, ca_file.stat().st_ctime_ns if os.access(ca_file, os.R_OK) else None)
     except Undelivered as error:
         raise UserError(f"{error}.") from error
     return str(ca_file)
+
+
+@lru_cache(32)
+def _verify_ca(ca_file: Path, changed: int | None) -> None:
+    """Only when the file has changed: OpenSSL holds the daemon's packets up, and takes 3 MiB."""
+    from gateway.outputs.notify.send.tls import tls_context
+
+    tls_context(str(ca_file))
