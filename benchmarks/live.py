@@ -155,7 +155,8 @@ def main(seconds, only, realtime):
         if not only or "idle" in only:
             cpu = daemon.cpu_seconds()
             time.sleep(2 * seconds)
-            click.echo(f"idle: {(daemon.cpu_seconds() - cpu) / 2 / seconds:.2%} of a core, {daemon.memory():.1f} MiB")
+            core = (daemon.cpu_seconds() - cpu) / 2 / seconds
+            click.echo(f"idle: {core:.2%} of a core, {daemon.memory('VmRSS'):.1f} MiB, peak {daemon.memory():.1f}")
         for label, (frames, rate, meanwhile) in rows(net, daemon, folder).items():
             if only and label not in only:
                 continue
