@@ -257,7 +257,7 @@ def test_ipv6_gives_leases_neighbours_and_routers(home):
     home.advertise(21, ROUTER, *options, inet6.ICMPv6NDOptRouteInfo(prefix="2000::", plen=3), preference=-1)
     [given] = of(home, seen.DhcpMessage)
     assert (*astuple(given)[3:10], given.lease) == (6, "reply", True, 5, PLUG.mac, ("fd00::20",), "plug", 600)
-    assert [each[4:9] for each in of(home, seen.NeighbourClaim) if each.protocol == "NDP"] == [
+    assert [astuple(each)[4:9] for each in of(home, seen.NeighbourClaim) if each.protocol == "NDP"] == [
         (PLUG.link_local, PLUG.mac, "request", False, False),
         ("fe80::1", ROUTER.mac, "reply", True, False),
         ("fe80::1", INTRUDER.mac, "unasked", False, True),
