@@ -14,7 +14,7 @@ import struct
 
 import cython
 from cython.cimports.gateway.core.batch import Batch
-from cython.cimports.gateway.core.memory import Memory, fetch
+from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.records import AHEAD, BATCH, GROUP, SPARE, Address, Packet, Slot, prefetch
 from cython.cimports.gateway.track.tables import (
     GHOSTS,
@@ -83,20 +83,12 @@ def tag_of(key: uint64_t) -> uint64_t:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def ways_like(table: cython.pointer[Table], key: uint64_t) -> uint64_t:
-    """A bit in each byte whose way of the key's set may hold it."""
-    ones: uint64_t = cython.cast(uint64_t, 0x0101010101010101)
-    differences: uint64_t = table.tags[set_number(table, key)] ^ tag_of(key) * ones
-    return (differences - ones) & ~differences & ones << 7
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
 def find(table: cython.pointer[Table], key: uint64_t, clock: int64_t, slot: cython.pointer[Slot]) -> cython.int:
     """The key's new standing, or 0 if it is not in the table."""
     number: uint64_t = set_number(table, key)
-    alike: uint64_t = ways_like(table, key)
+    ones: uint64_t = cython.cast(uint64_t, 0x0101010101010101)
+    differences: uint64_t = table.tags[number] ^ tag_of(key) * ones
+    alike: uint64_t = (differences - ones) & ~differences & ones << 7  # a bit for each byte that may be 0
     while alike:
         index: uint64_t = number * WAYS + (lowest_bit(alike) >> 3)
         entry: cython.pointer[Entry] = table.entries + index
@@ -281,26 +273,11 @@ def place_packet(tables: Tables, packet: cython.pointer[Packet], keys: cython.po
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def fetch_set(table: cython.pointer[Table], key: uint64_t) -> cython.void:
-    fetch(table.entries + set_number(table, key) * WAYS, cython.sizeof(Entry) * WAYS)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def fetch_records(tables: Tables, keys: cython.pointer[Keys]) -> cython.void:
-    """Those that a packet is about to need."""
-    flows: cython.pointer[Table] = cython.address(tables.flows)
-    alike: uint64_t = ways_like(flows, keys.flow)
-    if alike:
-        index: uint64_t = set_number(flows, keys.flow) * WAYS + (lowest_bit(alike) >> 3)
-        prefetch(flows.entries + index)
-        prefetch(tables.shortcuts + index)
-    else:
-        fetch_set(flows, keys.flow)
-        fetch_set(cython.address(tables.channels), keys.sender + keys.receiver)
-        fetch_set(cython.address(tables.hosts), keys.receiver)
-        prefetch(tables.ghosts + (keys.sender >> 16) % GHOSTS)
+def fetch_sets(tables: Tables, keys: cython.pointer[Keys]) -> cython.void:
+    ways: cython.pointer[Entry] = tables.flows.entries + set_number(cython.address(tables.flows), keys.flow) * WAYS
+    prefetch(ways)
+    prefetch(ways + WAYS // 2)
+    prefetch(tables.ghosts + (keys.sender >> 16) % GHOSTS)
 
 
 @cython.cfunc
@@ -346,6 +323,6 @@ class Tables(Memory):
         for index in range(batch.packet_count):
             make_keys(self, batch.packets + index, self.keys + index)
         for index in range(batch.packet_count):
-            if index + AHEAD < batch.packet_count:
-                fetch_records(self, self.keys + index + AHEAD)
+            if index and batch.packets[index - 1].flow.fresh and index + AHEAD < batch.packet_count:
+                fetch_sets(self, self.keys + index + AHEAD)  # new flows come in floods, and are not in the cache
             place_packet(self, batch.packets + index, self.keys + index)
