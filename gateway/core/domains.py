@@ -1,3 +1,4 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=False, wraparound=True, nonecheck=True
 """Registered domains, by the Public Suffix List.
 
 The list is the one that `publicsuffixlist` ships. Its own parser keeps 2 MiB of strings; the rules' hashes take 90 kB.
@@ -53,7 +54,6 @@ def is_public(name: str) -> bool:
     return bool(parent and _flags_of(_unicode(top)))
 
 
-@lru_cache(128)
 def _flags_of(suffix: str) -> int:
     rules, wanted, flags = suffix_rules(), hash(suffix) & ~FLAGS, 0
     index = bisect_left(rules, wanted)

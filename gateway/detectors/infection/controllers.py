@@ -97,13 +97,12 @@ class Controllers(Detector):
         known = service.suspect and service.key in self._known(contact.profile)
         if not known and (service.last_seen - service.first_seen < LASTING or _is_stream(service)):
             return ()
-        found = traits.traits_of(flow, contact, marks)
-        telling = bool(marks) and sum(trait.weight for trait in found) >= traits.ENOUGH
+        telling = bool(marks) and sum(trait.weight for trait in traits.traits_of(flow, contact, marks)) >= traits.ENOUGH
         # What another detector has named, such as a miner's pool, needs no second alert for being new.
         new = not (flow.server.local or service.suspect) and self._is_new(flow, contact, bool(marks))
         if not known and (not (telling or new) or habits.is_well_known(contact)):
             return ()
-        reasons = [trait.words for trait in found]
+        reasons = [trait.words for trait in traits.traits_of(flow, contact, marks)]
         if known and not telling:
             reasons.insert(0, "it has alerted before")
         elif new:
