@@ -16,15 +16,13 @@ class WallClock:
     def __init__(self, clock: Clock) -> None:
         self.steps = 0
         self._clock = clock
-        self._offset = time.time_ns() - time.monotonic_ns()
+        self._offset = _read_clocks()[1]
         self._pending = 0  # a step that the frames still in the ring may be older than
 
     def follow(self, batch: Batch, behind: bool) -> None:
         """Call after reading a batch and before processing it, so that a step passes as no time at all."""
-        before, now, after = time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
-        while after - before > LEAST_STEP // 4:  # interrupted between the readings
-            before, now, after = time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
-        step = now - after - self._offset
+        now, offset = _read_clocks()
+        step = offset - self._offset
         if abs(step) > LEAST_STEP:
             log.info("the wall clock stepped by %+.3f s", step / 1e9)
             self._clock.step(step)
@@ -35,3 +33,11 @@ class WallClock:
             retime(batch, self._pending, now)
             if not behind and abs(step) <= LEAST_STEP:
                 self._pending = 0
+
+
+def _read_clocks() -> tuple[int, int]:
+    """The wall clock, and how far it is ahead of the one that never steps."""
+    while True:
+        before, now, after = time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
+        if after - before <= LEAST_STEP // 4:  # else it was interrupted between the readings
+            return now, now - after

@@ -109,6 +109,14 @@ cdef struct Row:  # in the order of schema.CONTEXT
     Past past
 
 
+cdef inline bint recalls(uint16_t *ports, uint16_t port) noexcept:
+    """Whether the port is among the RECENT_PORTS, as it is from now on."""
+    if (ports[0] == port) | (ports[1] == port) | (ports[2] == port) | (ports[3] == port):
+        return True
+    ports[0], ports[1], ports[2], ports[3] = port, ports[0], ports[1], ports[2]
+    return False
+
+
 cdef class Context(Memory):
     cdef Host *hosts
     cdef Channel *channels

@@ -54,9 +54,10 @@ from cython.cimports.gateway.track.context import (
     Row,
     Scopes,
     Tally,
+    recalls,
 )
 from cython.cimports.gateway.track.tables import Tables
-from cython.cimports.libc.stdint import int64_t, uint16_t
+from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memset
 
 from gateway.track.schema import CONTEXT
@@ -124,17 +125,6 @@ def count_in(scopes: Scopes, count: cython.int, amount: cython.p_float) -> cytho
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def recalls(ports: cython.pointer[uint16_t], port: uint16_t) -> cython.bint:
-    """Whether the port is among the recent ones, as it is from now on."""
-    if (ports[0] == port) | (ports[1] == port) | (ports[2] == port) | (ports[3] == port):
-        return True
-    ports[0], ports[1], ports[2], ports[3] = port, ports[0], ports[1], ports[2]
-    return False
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
 def adjacent(one: cython.pointer[Address], other: cython.pointer[Address]) -> cython.bint:
     """In one IPv4 /24, or one IPv6 /64."""
     return one.high == other.high and (one.high != 0 or one.low >> 8 == other.low >> 8)
@@ -186,7 +176,7 @@ def count_attempt(
         10 * attempts[TEN_SECONDS] / gain[TEN_SECONDS], attempts[MINUTES] / gain[MINUTES]
     )
     mark_rise(surges[0], attempts[INSTANT] / gain[INSTANT], usual, packet, frame)
-    if probe:
+    if scopes.source:
         peers: cython.p_float = scopes.source.of[PEERS]
         ports: cython.p_float = scopes.source.of[PORTS]
         usual = (peers[MINUTES] + ports[MINUTES]) / gain[MINUTES]

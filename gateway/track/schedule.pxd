@@ -1,7 +1,8 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint16_t
 
 from gateway.core.batch cimport Batch
 from gateway.core.memory cimport Memory
+from gateway.track.context cimport RECENT_PORTS
 
 cdef enum:
     HOST_SHARE = 8  # verdicts for each host's recent candidates: about 28 a second, however many there are
@@ -18,6 +19,7 @@ cdef struct Budget:
     double usually  # and with λ = 0.01
     float credit  # a verdict is drawn at 1
     float passed  # candidates since the last one was
+    uint16_t ports[RECENT_PORTS]  # that its latest candidates went to, while its pace was steady
 
 cdef struct Host:
     Budget sending

@@ -15,6 +15,7 @@ from cython.cimports.gateway.core.batch import Batch
 from cython.cimports.gateway.core.clock import fading
 from cython.cimports.gateway.core.memory import Memory
 from cython.cimports.gateway.core.records import ARP, CANDIDATE, GROUP, OPENS, WINDOWS, Moment, Packet
+from cython.cimports.gateway.track.context import recalls
 from cython.cimports.gateway.track.schedule import (
     AWAKE,
     CHATTY,
@@ -72,12 +73,15 @@ def host_share(budget: cython.pointer[Budget], moment: cython.pointer[Moment]) -
 @cython.inline
 @cython.exceptval(check=False)
 def steady_share(budget: cython.pointer[Budget], packet: cython.pointer[Packet]) -> cython.double:
-    """1 unless the host has kept its pace for over a minute, and the packet's two hosts know each other."""
+    """1 unless the host has kept its pace for over a minute, and the packet is to no new peer or port."""
     moment: cython.pointer[Moment] = cython.address(packet.moment)
     lately: cython.double = budget.lately * moment.gain[4]
     # At a constant pace the slower window comes to hold ten times the faster, and four times after 75 s.
     steady: cython.bint = not packet.channel.fresh and 4 * lately < budget.usually * moment.gain[3] < 16 * lately
-    return STEADY_SHARE * moment.gain[3] / budget.lately if steady else 1
+    bursts: cython.bint = budget.recent / moment.gain[0] > 4 + budget.lately / moment.gain[3] / 10  # 5 times its pace
+    if not steady or bursts or not recalls(budget.ports, packet.destination_port):
+        return 1
+    return STEADY_SHARE * moment.gain[3] / budget.lately
 
 
 @cython.cfunc
@@ -90,18 +94,20 @@ def draw(schedule: Schedule, packet: cython.pointer[Packet]) -> cython.float:
     destination: cython.pointer[Budget] = cython.address(schedule.hosts[packet.receiver.index].receiving)
     for_source: cython.double = host_share(source, moment)
     for_destination: cython.double = host_share(destination, moment)
+    steady_source: cython.double = steady_share(source, packet)
+    steady_destination: cython.double = steady_share(destination, packet)
     stands_for: cython.float = -1
     if for_source >= 1 and for_destination >= 1:
         chatter: cython.bint = not packet.events & OPENS or packet.protocol == ARP or packet.traits & GROUP != 0
         awake: cython.double = max(source.lately, destination.lately) / moment.gain[3] / (CHATTY if chatter else AWAKE)
-        share: cython.double = min(awake * awake, max(steady_share(source, packet), steady_share(destination, packet)))
+        share: cython.double = min(awake * awake, max(steady_source, steady_destination))
         if packet.channel.fresh or share >= 1 or earns(source, share):
             stands_for = destination.passed
     else:
         # At most a quarter, so that hosts seen only once or twice, spoofed or swept, earn nothing.
-        if earns(source, min(for_source, steady_share(source, packet), 0.25)):
+        if earns(source, min(for_source, steady_source, 0.25)):
             stands_for = 0
-        if earns(destination, min(for_destination, steady_share(destination, packet), 0.25)):
+        if earns(destination, min(for_destination, steady_destination, 0.25)):
             stands_for = destination.passed
     if stands_for < 0:
         return -1
