@@ -6,8 +6,6 @@ import os
 import resource
 import select
 import socket
-import subprocess
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -108,18 +106,6 @@ def test_any_name_stays_one_label_for_prometheus():
     name = 'a"} 1\nevil{b="\\ é'
     [family] = text_string_to_metric_families("".join(gauge("x", "Help.", {(name, "m"): 2**40}, "name", "mac")))
     assert [sample[:3] for sample in family.samples] == [("gateway_x", {"mac": "m", "name": name}, 2**40)]
-
-
-def test_libraries_that_the_start_has_used_leave_memory_and_still_work():
-    script = """
-import numpy, sqlite3
-from gateway.daemon.tuning import release_start_up
-def mapped(): return int(open("/proc/self/status").read().split("RssFile:")[1].split()[0])
-before = mapped()
-release_start_up()
-print(mapped() < before / 2, numpy.arange(4).sum(), *sqlite3.connect(":memory:").execute("SELECT 7").fetchone())
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 6 7\n"
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from gateway.core.sighting cimport Sighting
-from gateway.detectors.flood.meters cimport Meter, Meters
+from gateway.detectors.flood.meters cimport Meter
 from gateway.detectors.flood.poll cimport Poll
 from gateway.detectors.flood.verdict cimport Verdict
 
@@ -53,6 +53,7 @@ cdef class Case:
     cdef bint _follows_pause(self, Verdict verdict)
     cdef bint _blame(self, object key, Party party)
     cdef bint _floods_alone(self, object key, Party party)
+    @cython.locals(each=Party, devices=int64_t, theirs=int64_t)
     cdef bint _has_share(self, object key, Party party)
 
 

@@ -235,10 +235,12 @@ class Case:
         return alike and not party.client and self.meter.packets_of(key) >= max(OWN_PACKETS, OWN_RATE * seconds)
 
     def _has_share(self, key: int, party: Party) -> bool:
+        devices = theirs = 0
+        for other, each in self.parties.items():
+            if each.witness.from_device and not each.client:
+                devices, theirs = devices + 1, theirs + self.meter.packets_of(other)
         # Where devices send most of it between them, each has only its part.
-        devices = [other for other, each in self.parties.items() if each.witness.from_device and not each.client]
-        together = 2 * sum(map(self.meter.packets_of, devices)) > self.meter.packets
-        share = CLIENT_SHARE if party.client else BLAME_SHARE / (len(devices) if together else 1)
+        share = CLIENT_SHARE if party.client else BLAME_SHARE / (devices if 2 * theirs > self.meter.packets else 1)
         since = max(self.meter.packets - party.joined, min(self.meter.packets, BLAME_PACKETS))
         return bool(self.meter.packets_of(key) + 1 >= share * since)
 
