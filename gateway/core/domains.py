@@ -54,6 +54,7 @@ def is_public(name: str) -> bool:
     return bool(parent and _flags_of(_unicode(top)))
 
 
+@lru_cache(128)
 def _flags_of(suffix: str) -> int:
     rules, wanted, flags = suffix_rules(), hash(suffix) & ~FLAGS, 0
     index = bisect_left(rules, wanted)

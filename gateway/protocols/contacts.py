@@ -226,6 +226,9 @@ class Contacts(Memory):
         observer: Observer = self.observer
         sender: cython.pointer[Place] = cython.address(observer.sender)
         receiver: cython.pointer[Place] = cython.address(observer.receiver)
+        if packet.sender.fresh == records.SPARE and packet.events & records.OPENS and not sender.owner:
+            observer.budgets.refusals[UNANSWERED_FLOW] += 1  # one of a storm's outside sources
+            return add_to_rest(self, packet, True) if receiver.owner else 0
         back: cython.bint = from_server(packet)
         record: cython.int = -1
         for _ in range(1 if packet.flags & SYN else 2):  # the likelier way first; twice turned is as it was

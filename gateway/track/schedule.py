@@ -27,7 +27,8 @@ from cython.cimports.gateway.track.schedule import (
     Host,
 )
 from cython.cimports.gateway.track.tables import Tables
-from cython.cimports.libc.string import memset
+
+UNUSED = cython.declare(Host)  # all zeros. To copy it is quicker than memset.
 
 
 @cython.cfunc
@@ -75,13 +76,16 @@ def host_share(budget: cython.pointer[Budget], moment: cython.pointer[Moment]) -
 def steady_share(budget: cython.pointer[Budget], packet: cython.pointer[Packet]) -> cython.double:
     """1 unless the host has kept its pace for over a minute, and the packet is to no new peer or port."""
     moment: cython.pointer[Moment] = cython.address(packet.moment)
-    lately: cython.double = budget.lately * moment.gain[4]
-    # At a constant pace the slower window comes to hold ten times the faster, and four times after 75 s.
-    steady: cython.bint = not packet.channel.fresh and 4 * lately < budget.usually * moment.gain[3] < 16 * lately
-    bursts: cython.bint = budget.recent / moment.gain[0] > 4 + budget.lately / moment.gain[3] / 10  # 5 times its pace
-    if not steady or bursts or not recalls(budget.ports, packet.destination_port):
+    if packet.channel.fresh:
         return 1
-    return STEADY_SHARE * moment.gain[3] / budget.lately
+    # At a constant pace the slower window comes to hold ten times the faster, and four times after 75 s.
+    lately: cython.double = budget.lately / moment.gain[3]
+    if not 4 * lately * moment.gain[4] < budget.usually < 16 * lately * moment.gain[4]:
+        return 1
+    bursts: cython.bint = budget.recent > (4 + lately / 10) * moment.gain[0]  # at 5 times its pace
+    if bursts or not recalls(budget.ports, packet.destination_port):
+        return 1
+    return STEADY_SHARE / lately
 
 
 @cython.cfunc
@@ -137,9 +141,9 @@ class Schedule(Memory):
             index: cython.int = batch.eventful[turn]
             packet: cython.pointer[Packet] = batch.packets + index
             if packet.sender.fresh:
-                memset(self.hosts + packet.sender.index, 0, cython.sizeof(Host))
+                self.hosts[packet.sender.index] = UNUSED
             if packet.receiver.fresh:
-                memset(self.hosts + packet.receiver.index, 0, cython.sizeof(Host))
+                self.hosts[packet.receiver.index] = UNUSED
             stands_for: cython.float = (
                 1 if self.every_packet else draw(self, packet) if packet.events & CANDIDATE else -1
             )

@@ -8,6 +8,7 @@ from gateway.detectors.flood.verdict cimport Verdict
 cdef enum:
     BUCKETS = 1024
     MOST_PARTIES = 512
+    FIRST_ROOM = 16  # for parties. It is kept sparse, as most of a flood's look-ups find nothing.
     MOST_ANSWERS = 16  # that a scan's meter keeps
 
 cdef enum:  # what a meter is found by

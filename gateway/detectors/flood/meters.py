@@ -15,6 +15,7 @@ from cython.cimports.gateway.core.networks import address_text
 from cython.cimports.gateway.core.records import ACK, RST, SYN, Address, Frame, Packet
 from cython.cimports.gateway.detectors.flood.meters import (
     BUCKETS,
+    FIRST_ROOM,
     MOST_ANSWERS,
     MOST_PARTIES,
     SCANNER,
@@ -267,7 +268,7 @@ class Meter:
     def __init__(self, meters: Meters, verdict: Verdict, facet: cython.int) -> None:
         gauge: cython.pointer[Gauge] = cython.address(self.gauge)
         destination: cython.pointer[Address] = cython.address(verdict.packet.destination)
-        make_room(gauge, 4, False)
+        make_room(gauge, FIRST_ROOM, False)
         gauge.facet, gauge.protocol = facet, protocol_group(cython.address(verdict.packet))
         gauge.anchor = SCANNER if verdict.scan else VICTIM
         gauge.key = ~sender_key(verdict) if verdict.scan else address_key(destination)
@@ -295,7 +296,7 @@ class Meter:
         gauge.claims = True
         if facet != gauge.facet:
             gauge.facet = facet
-            make_room(gauge, 4, False)
+            make_room(gauge, FIRST_ROOM, False)
 
     def watch(self) -> None:
         """Count the packets that an open case has claimed, too."""
@@ -325,7 +326,7 @@ class Meter:
         elif gauge.party_count < MOST_PARTIES:
             party.key, party.port = key, port
             gauge.party_count += 1
-            if 2 * gauge.party_count > gauge.room:
+            if gauge.party_count > gauge.room // (8 if gauge.room < MOST_PARTIES else 2):
                 make_room(gauge, 2 * gauge.room, True)
 
     @cython.ccall

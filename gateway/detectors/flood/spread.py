@@ -43,7 +43,8 @@ def difference(one: cython.pointer[Address], other: cython.pointer[Address]) -> 
 @cython.exceptval(check=False)
 def note(sketch: cython.pointer[Sketch], key: uint64_t) -> cython.void:
     rank: cython.int = lowest_bit(key // REGISTERS | cython.cast(uint64_t, 1) << LAST_RANK - 1) + 1
-    sketch.registers[key % REGISTERS] = max(sketch.registers[key % REGISTERS], rank)
+    if rank > sketch.registers[key % REGISTERS]:
+        sketch.registers[key % REGISTERS] = rank
 
 
 @cython.cfunc
