@@ -185,17 +185,30 @@ def test_a_router_is_one_that_forwards_lately_and_has_no_router_of_its_own(tmp_p
     assert [device["mac"] for device in end["gateway"]["attackers"]] == [mac_of(10)] * blamed
 
 
-@pytest.mark.parametrize("shown_by", [None, "another router", "its own traffic"])
+@pytest.mark.parametrize("shown_by", [None, "another router", "its own traffic", "its own connection"])
 def test_an_inbound_flood_with_an_untouched_hop_limit_blames_only_what_is_no_router(tmp_path, shown_by):
     before = {
         None: [Ether(src=mac_of(10), dst="ff:ff:ff:ff:ff:ff") / ARP(psrc=ip_of(10), pdst=ip_of(11))],
         "another router": [frame for number in range(1, 6) for frame in carried(1, number)],
         "its own traffic": syn_flood(10, "198.51.100.200", count=2),
+        "its own connection": [
+            Ether(src=mac_of(one), dst=mac_of(other))
+            / IP(src=ip_of(one), dst=ip_of(other))
+            / TCP(sport=3000 + one, dport=3000 + other, flags=flags)
+            for one, other, flags in ((10, 11, "S"), (11, 10, "SA"), (10, 11, "A"))
+        ],
     }[shown_by]
     head = Ether(src=mac_of(10), dst=mac_of(11)) / IP(src=REMOTE, dst=ip_of(11), ttl=64)
     flood = [head / TCP(sport=2000 + number, seq=number) for number in range(600)]
     [end] = ends_of(write_capture(tmp_path / "case.pcap", before + flood))
     assert [device["mac"] for device in end["gateway"]["attackers"]] == [mac_of(10)] * bool(shown_by)
+
+
+@pytest.mark.parametrize(("asked", "addresses"), [("ff:ff:ff:ff:ff:ff", (ip_of(10),)), (mac_of(11), ())])
+def test_an_arp_request_gives_its_sender_an_address_only_if_all_hear_it(tmp_path, asked, addresses):
+    request = Ether(src=mac_of(10), dst=asked) / ARP(hwsrc=mac_of(10), psrc=ip_of(10), pdst=ip_of(11))
+    _, pipeline = replayed(write_capture(tmp_path / "case.pcap", [request]))
+    assert [activity.device.addresses for activity in pipeline.extractor.devices.listing()] == [addresses]
 
 
 def test_a_forged_arp_reply_earns_a_device_nothing(tmp_path):

@@ -141,6 +141,14 @@ def stand_in(
 
 
 @cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def to_one_mac(packet: cython.pointer[Packet]) -> cython.bint:
+    """For ARP, whose traits never say GROUP."""
+    return packet.destination_mac != 0 and not packet.destination_mac >> 40 & 1
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
 def note_opening(
     devices: Devices, sender: cython.pointer[Device], receiver: cython.pointer[Device], packet: cython.pointer[Packet]
@@ -151,7 +159,7 @@ def note_opening(
     delivered: cython.bint = (
         packet.destination_mac != 0 and not packet.traits & records.GROUP and packet.protocol != records.ARP
     )
-    if packet.protocol == records.ARP and not (packet.traits & records.REQUEST and packet.traits & records.GROUP):
+    if packet.protocol == records.ARP and (not packet.traits & records.REQUEST or to_one_mac(packet)):
         sender.facts.on_link |= devices.networks.holds(source)  # the address may be a neighbour's
     elif packet.source_mac and not sender.facts.router and first_hop(packet):
         sender.last_source = source.low
@@ -218,14 +226,17 @@ def note_flow(
     if packet.events & records.OPENS or packet.protocol == records.ARP:  # anyone can claim any address in ARP
         note_opening(devices, sender, receiver, packet)
         unasked: cython.bint = packet.protocol == records.ARP and packet.events & records.OPENS != 0
-        poisons: cython.bint = unasked and packet.destination_mac != 0 and not packet.destination_mac >> 40 & 1
+        poisons: cython.bint = unasked and to_one_mac(packet)
         if poisons and not sender.facts.router and packet.moment.clock < devices.routed_until:
             sender.forwarding.client_until = lapse(packet)  # what forged ARP brings it earns nothing
     elif packet.events & records.FROM_OPENER:
         if packet.source_mac and not packet.events & records.ANSWERS and not sender.facts.router:
             note_carried(devices, sender, cython.address(packet.source), packet, True)
-        if passed_on(packet) and has_address(sender, cython.address(packet.source)):
-            sender.forwarding.hosts_until = lapse(packet)
+        if has_address(sender, cython.address(packet.source)):
+            if passed_on(packet):
+                sender.forwarding.hosts_until = lapse(packet)
+            elif packet.events & records.CONFIRMS:
+                sender.forwarding.caller_until = lapse(packet)
     elif not packet.traits & records.ERROR:
         if packet.source_mac:
             note_carried(devices, sender, cython.address(packet.source), packet, True)
@@ -271,15 +282,17 @@ def write_due(
     due.source_local = devices.networks.holds(cython.address(packet.source))
     due.destination_local = devices.networks.holds(cython.address(packet.destination))
     leaving: cython.bint = due.source_local or not (due.destination_local or packet.destination_owner)
-    # Whatever brings packets from outside may be a router that has yet to prove it, unless another is known to be.
+    # Whatever brings packets from outside may be a router that has yet to prove it, unless another is known to be,
+    # or it has made connections of its own and carried none.
     brought: cython.bint = due.destination_local and not due.source_local and not packet.source_owner
     clock: int64_t = packet.moment.clock
     has_router: cython.bint = devices.knows_routers or clock < max(devices.routed_until, sender.forwarding.client_until)
+    is_host: cython.bint = has_router or clock < sender.forwarding.caller_until
     due.from_device = (
         packet.source_mac != 0
         and not sender.facts.router
         and (first_hop(packet) or (sender.facts.on_link and leaving))
-        and not (brought and (clock < sender.forwarding.proven_until or not has_router))
+        and not (brought and (clock < sender.forwarding.proven_until or not is_host))
     )
 
 

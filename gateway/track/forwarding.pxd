@@ -6,11 +6,12 @@ cdef enum:
     PROOFS = 3  # flows that a MAC must have carried both ways to be a router
     LAPSE_SECONDS = 3600  # without a proof, after which it is none
 
-cdef struct Forwarding:  # each of the last three is the clock until which it holds
+cdef struct Forwarding:  # each but the first is the clock until which it holds
     int proofs
     int64_t proven_until
     int64_t hosts_until  # hosts behind it use its address or its MAC
     int64_t client_until  # it has a router of its own on this link
+    int64_t caller_until  # it has made a connection from its own address
 
 cdef bint passed_on(Packet *packet) noexcept
 cdef int64_t lapse(Packet *packet) noexcept
