@@ -241,6 +241,31 @@ def test_a_steady_device_that_starts_to_share_files(home, trade, bot):
     assert [alert["dest_ip"] for alert in home.alerts] == ["203.0.113.77"] * bot
 
 
+@pytest.mark.parametrize(("senders", "alerts"), [(1, True), (2, False)])
+def test_a_megabyte_from_its_controller_does_not_make_a_bot_a_file_sharer(home, senders, alerts):
+    says = random.Random(1).randbytes(96)
+    for number in range(senders):
+        home.connect([LATER + turn / 10 for turn in range(20)], PLUG, f"198.18.{number}.1", 7547, says, says * 600)
+    home.connect(minutes(30, LATER + 10), PLUG, STRANGER, 7547, says, says)
+    assert home.blamed(LEARNING) == CONTROLLED * alerts
+
+
+def a_vpn_with_two_ends(home):
+    for number in range(40):
+        home.datagram(LATER + number, PLUG, f"198.18.{number % 2}.1", 51820, b"\1\0\0\0own", b"\2" + bytes(60_000))
+
+
+def a_page_of_announcements(home):
+    home.connect([LATER], PLUG, CLOUD, 80, b"GET /announcements HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n")
+
+
+@pytest.mark.parametrize("habit", [a_vpn_with_two_ends, a_page_of_announcements])
+def test_what_only_starts_like_file_sharing_excuses_no_search(home, habit):
+    habit(home)
+    search(home, LATER + 300, DHT)
+    assert home.blamed(LEARNING) == CONTROLLED
+
+
 @pytest.mark.parametrize(("name", "alerts"), [("packages.vendor.example", False), (None, True)])
 def test_an_idle_torrent_client_that_was_just_installed(home, name, alerts):
     if name:

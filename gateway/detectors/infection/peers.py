@@ -24,32 +24,35 @@ KNOWN = re.compile(
     rb"|\0\0\x04\x17\x27\x10|[\1-\4]\0\0\0"
 )
 DHT = b"d1:"
-TRADE = b"\x13BitTorrent prot", b"\0\0\x04\x17\x27\x10\x19\x80", b"GET /announce", b"GET /scrape"  # a peer; trackers
-UTP = re.compile(rb"[\x01\x11\x21\x31\x41][\x00-\x02]")
+TRADE = re.compile(rb"\x13BitTorrent prot|\0\0\x04\x17\x27\x10\x19\x80|GET /(announce|scrape)\b")  # a peer; trackers
+UTP = re.compile(rb"[\x01\x11\x21\x31\x41][\x00-\x02](?!\0\0)")  # with the zeros it is WireGuard
 PIECES = 1_000_000  # bytes. A bot's modules, which some fetch by uTP, are smaller.
 VARIED = 13  # different bytes among the first 16 of an encrypted connection
 
 
 def note_trade(flow: FlowActivity, contact: Contact, inventory: Inventory) -> None:
-    """Remember a device that a tracker or a peer has answered."""
-    service = contact.service
-    bulk = service.received >= PIECES and _could_be_peer(flow, contact)
-    if flow.received_payload and (bulk or flow.sent_start.startswith(TRADE)) and not flow.server.local:
-        name = f"shares_files/{contact.profile.mac}"
-        if name not in inventory.state:
-            inventory.keep(name, True)
+    """Remember a device that a tracker or a peer has answered.
 
-
-def shares_files(mac: str, inventory: Inventory) -> bool:
-    return f"shares_files/{mac}" in inventory.state
+    One host that sends much may be a controller with a new program. So its address is kept, until a second one does.
+    """
+    if flow.server.local:
+        return
+    plain = TRADE.match(flow.sent_start)
+    if plain or (contact.service.received >= PIECES and _could_be_peer(flow, contact)):
+        known = inventory.state.get(name := f"shares_files/{contact.profile.mac}")
+        news = True if plain or known not in (None, flow.server.address) else flow.server.address
+        if news != known:
+            inventory.keep(name, news)
 
 
 def is_file_sharing(flow: FlowActivity, contact: Contact, inventory: Inventory) -> bool:
     """Whether it is a tracker or a peer, alive or not, of a device that shares files."""
-    if not shares_files(contact.profile.mac, inventory):
+    traded = inventory.state.get(f"shares_files/{contact.profile.mac}")
+    if traded is not True and not (traded and f"searches_for_peers/{contact.profile.mac}" in inventory.state):
         return False
-    dead = not flow.answered and not flow.sent_start and contact.host is None and flow.server.port > 1023
-    return dead or flow.sent_start.startswith((DHT, *TRADE)) or _could_be_peer(flow, contact)
+    start = flow.sent_start
+    dead = not flow.answered and not start and contact.host is None and flow.server.port > 1023
+    return dead or start.startswith(DHT) or TRADE.match(start) is not None or _could_be_peer(flow, contact)
 
 
 def _could_be_peer(flow: FlowActivity, contact: Contact) -> bool:
@@ -95,4 +98,4 @@ class Search:
         return self.cryptic >= UNANSWERED * self.unanswered
 
     def is_harmless(self, mac: str, inventory: Inventory) -> bool:
-        return 2 * self.harmless > self.unanswered or shares_files(mac, inventory)
+        return 2 * self.harmless > self.unanswered or f"shares_files/{mac}" in inventory.state
