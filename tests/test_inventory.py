@@ -244,6 +244,19 @@ def test_a_device_that_has_lost_its_habits_for_room_is_no_longer_steady(monkeypa
     assert (plug.steady, plug.services, inventory.catalogue.size) == (False, {}, 0)
 
 
+@pytest.mark.parametrize("services", [24, 40])
+def test_in_a_home_just_past_the_allowance_only_the_newest_devices_pay(monkeypatch, services):
+    monkeypatch.setattr("gateway.inventory.allowance.MOST_BYTES", 19 * services * 640)  # for 19 of the 20
+    inventory = Inventory()
+    for time in range(0, 3 * DAY, 5 * HOUR):
+        for device in range(1, 21):
+            for number in range(services):
+                look_up(inventory, time + device, device, f"api.vendor{number}.example", f"52.1.{device}.{number}")
+                contact(inventory, time + device, device, f"52.1.{device}.{number}")
+    assert inventory.stats()["evicted_services"] > 0
+    assert all(inventory.profiles[mac_of(device)].steady for device in range(1, 16))
+
+
 def test_what_is_kept_for_a_device_goes_when_it_is_evicted():
     inventory = Inventory()
     inventory.record()

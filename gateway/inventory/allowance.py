@@ -4,8 +4,8 @@ The limits for each device cannot: one device may pose as a thousand, and fill t
 """
 
 from collections.abc import Collection
-from operator import attrgetter
 
+from gateway.core.durations import HOUR
 from gateway.inventory.catalogue import Catalogue
 from gateway.inventory.profile import Profile, weight_of, worth
 
@@ -15,7 +15,7 @@ FEWER = 24  # services that a busy device keeps at first, if it is not steady
 
 
 def make_room(profiles: Collection[Profile], catalogue: Catalogue, most_bytes: int) -> int:
-    """Busy devices that are not steady give up some. Then those that were watched least give up all.
+    """Busy devices that are not steady give up some. Then the newest devices give up all.
 
     So forged MACs pay for each other, and what an older, steady device has always done stays. Returns the bytes
     that were free without that.
@@ -23,7 +23,7 @@ def make_room(profiles: Collection[Profile], catalogue: Catalogue, most_bytes: i
     excess = weight_of(profiles) - most_bytes
     if excess <= 0:
         return -excess
-    ranked = sorted(profiles, key=attrgetter("watched"))
+    ranked = sorted(profiles, key=_seniority)
     for profile in [each for each in ranked if len(each.services) > FEWER and not each.steady]:
         if (excess := excess - _cut(profile, catalogue, FEWER)) <= 0:
             return 0
@@ -31,6 +31,11 @@ def make_room(profiles: Collection[Profile], catalogue: Catalogue, most_bytes: i
         if profile.weight() > QUIET_BYTES and (excess := excess - _cut(profile, catalogue, 0)) <= 0:
             return 0
     return 0
+
+
+def _seniority(profile: Profile) -> tuple[int, int]:
+    """The order must not change from one call to the next, or each device would lose its habits in turn."""
+    return min(profile.watched, HOUR), -profile.first_seen
 
 
 def _cut(profile: Profile, catalogue: Catalogue, keep: int) -> int:
