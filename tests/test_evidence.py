@@ -16,6 +16,7 @@ from gateway.pipeline import Pipeline
 from gateway.respond.evidence import store as stores
 from gateway.respond.evidence.cutter import Cutter
 from gateway.respond.evidence.store import BackgroundStore, Store
+from gateway.web.captures import Replayed
 from tests.responses import (
     DEMO,
     GATEWAY_MAC,
@@ -69,6 +70,17 @@ def test_payloads_are_kept_on_request_and_batch_edges_change_nothing(capture, tm
     assert large.read_bytes() == small.read_bytes()
     with RawPcapReader(str(large)) as frames:
         assert [Ether(frame)[TCP].load for frame, _ in frames] == [SECRET] * 1000
+
+
+def test_the_page_cuts_the_same_evidence_as_a_replay_on_a_busy_link(tmp_path):
+    other = Ether(src=mac_of(11), dst=GATEWAY_MAC) / IP(src=ip_of(11), dst="198.51.100.7") / UDP(sport=5000, dport=443)
+    back = Ether(src=GATEWAY_MAC, dst=mac_of(11)) / IP(src="198.51.100.7", dst=ip_of(11)) / UDP(sport=443, dport=5000)
+    transfer = [bytes(other), bytes(back)] * 80
+    frames = [frame for syn in syn_flood(10, count=200) for frame in (syn, *transfer)]
+    capture = write_capture(tmp_path / "in.pcap", frames, gap=2)
+    Replayed([str(capture)], Config(), tmp_path / "page")
+    [ours], [replays] = (tmp_path / "page").iterdir(), cut(capture, tmp_path / "replay")
+    assert packets_in(ours) == packets_in(replays)
 
 
 def test_standard_input_gives_a_file_for_each_incident_and_leaves_other_files(tmp_path):
