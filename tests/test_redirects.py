@@ -209,6 +209,16 @@ def test_no_response_breaks_the_pipeline(tmp_path_factory, junk):
     assert web.pipeline.stats()["redirects"] == 1
 
 
+def test_a_head_whose_start_is_overwritten_by_a_later_segment_is_no_redirect(tmp_path):
+    web = Browsing(tmp_path)
+    web.get("http://a.example/", answer=b"HTTP/1.1 302 Found\r\nServer: x")
+    again = web.packets[-2].copy()
+    again.load, again.time = b"\nHTTP/1.1302 Found\r\nLocation: " + PHISH.encode() + b"\r\n\r\n", web.packets[-2].time
+    web.packets.insert(-1, again)
+    web.records()
+    assert web.pipeline.stats()["redirects"] == 0
+
+
 @pytest.mark.parametrize(
     ("url", "shown"),
     [

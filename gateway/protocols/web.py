@@ -278,7 +278,7 @@ def on_head(web: Web, packet: cython.pointer[Packet], body: cython.Py_ssize_t) -
     """The payload is a head, or all that is known of one. Return what the flow is from now on."""
     observer: Observer = web.observer
     status: cython.Py_ssize_t = observer.start + STATUS
-    if observer.stop - observer.start < SHORTEST_HEAD:
+    if observer.stop - observer.start < SHORTEST_HEAD or not starts_head(observer):  # a later piece may overwrite it
         return WEB
     if starts_request(observer):
         on_request(web, packet)

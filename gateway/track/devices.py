@@ -249,6 +249,14 @@ def note_flow(
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def note_tunnel_end(devices: Devices, sender: cython.pointer[Device], packet: cython.pointer[Packet]) -> cython.void:
+    """An answer from outside has come out of a tunnel. So the link has a way out, and this MAC may be it."""
+    if not packet.events & records.FROM_OPENER:
+        devices.routed_until = sender.forwarding.proven_until = lapse(packet)
+
+
+@cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def owner_of(
@@ -364,6 +372,8 @@ class Devices(Memory):
             )
             if telling and not packet.traits & records.IN_TUNNEL:  # whose MACs are those of the tunnel's ends
                 note_flow(self, sender, receiver, packet)
+            elif packet.events & records.ANSWERS and not self.networks.holds(source):
+                note_tunnel_end(self, sender, packet)
             if packet.destination_port == DHCP_SERVER and packet.source_port == DHCP_CLIENT:
                 note_request(self, batch, sender, packet)
             packet.source_owner = owner_of(self, sender, source, not sender.facts.router and first_hop(packet))

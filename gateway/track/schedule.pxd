@@ -30,6 +30,7 @@ cdef class Schedule(Memory):
     cdef Host *hosts
     cdef Budget total
     cdef bint every_packet
+    cdef public bint thins_steady
     cdef readonly int64_t skipped
 
     cpdef void process(self, Batch batch)

@@ -98,8 +98,8 @@ def draw(schedule: Schedule, packet: cython.pointer[Packet]) -> cython.float:
     destination: cython.pointer[Budget] = cython.address(schedule.hosts[packet.receiver.index].receiving)
     for_source: cython.double = host_share(source, moment)
     for_destination: cython.double = host_share(destination, moment)
-    steady_source: cython.double = steady_share(source, packet)
-    steady_destination: cython.double = steady_share(destination, packet)
+    steady_source: cython.double = steady_share(source, packet) if schedule.thins_steady else 1
+    steady_destination: cython.double = steady_share(destination, packet) if schedule.thins_steady else 1
     stands_for: cython.float = -1
     if for_source >= 1 and for_destination >= 1:
         chatter: cython.bint = not packet.events & OPENS or packet.protocol == ARP or packet.traits & GROUP != 0
@@ -127,7 +127,7 @@ def draw(schedule: Schedule, packet: cython.pointer[Packet]) -> cython.float:
 class Schedule(Memory):
     def __init__(self, tables: Tables, every_packet: cython.bint = False) -> None:
         self.hosts = cython.cast(cython.pointer[Host], self.zeroed(tables.hosts_size, cython.sizeof(Host)))
-        self.every_packet = every_packet
+        self.every_packet, self.thins_steady = every_packet, True
 
     @cython.ccall
     def process(self, batch: Batch) -> cython.void:

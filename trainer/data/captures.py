@@ -139,6 +139,7 @@ def _number(column: str, cell: str) -> float:
 def labelled_rows(capture: Capture, features: Sequence[str]) -> Iterable[tuple[NDArray[np.float32], NDArray[np.int8]]]:
     """Batch by batch, the rows that the gateway would score, and their index in CLASSES or UNKNOWN."""
     extractor = Extractor(features)
+    extractor.schedule.thins_steady = False  # a model must know the later minutes of a steady pace as well as the first
     attack = None if capture.benign else Filter(capture.attack_filter)
     scanner = Filter(f"src host {capture.address}") if capture.kind == SCAN else None
     start, seen = round(capture.attack_start * 1e6) * 1000 - 1000, 0
