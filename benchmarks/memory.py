@@ -21,7 +21,7 @@ from tests.live import Daemon, get
 from tests.testnet import Network
 
 RATE = 1600  # frames a second, which use up the budgets that all devices share
-MOST_MIB = 96 - 4  # on an interface, the ring comes on top
+MOST_MIB = 96 - 4  # the goal; on an interface, the ring comes on top
 
 
 @click.command(help=__doc__)
@@ -47,7 +47,8 @@ def main(minutes):
                 )
         peak = daemon.memory()
         daemon.stop()
-    assert peak <= MOST_MIB, "the daemon took too much memory"
+    if peak > MOST_MIB:
+        raise click.ClickException(f"the peak of {peak:.0f} MiB is over the goal of {MOST_MIB}.")
 
 
 if __name__ == "__main__":
