@@ -107,7 +107,7 @@ def weighted(group: str, real: bool, rows: NDArray[np.float32], labels: NDArray[
 def sample_capture(capture: Capture, seed: int) -> Sample:
     rng = np.random.default_rng([seed, zlib.crc32(capture.path.name.encode())])
     most = ROWS_PER_SCENARIO if capture.scenario else ROWS_PER_CAPTURE
-    rows, labels = sample_rows(labelled_rows(capture, FEATURES), most, rng)
+    rows, labels = sample_rows(labelled_rows(capture, FEATURES, to_learn=True), most, rng)
     return weighted(capture.scenario or capture.network, not capture.scenario, rows, labels)
 
 
@@ -127,7 +127,7 @@ def scenario_rows(name: str, count: int, seed: int) -> Iterator[Labelled]:
     """All the rows of each of `count` scenarios of one kind."""
     with generated(name, count, seed) as captures:
         for capture in captures:
-            rows, labels = zip(*labelled_rows(capture, FEATURES), strict=True)
+            rows, labels = zip(*labelled_rows(capture, FEATURES, to_learn=True), strict=True)
             yield np.concatenate(rows), np.concatenate(labels)
 
 

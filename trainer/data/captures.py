@@ -136,10 +136,15 @@ def _number(column: str, cell: str) -> float:
     return float(cell.replace(",", ".") or 0)
 
 
-def labelled_rows(capture: Capture, features: Sequence[str]) -> Iterable[tuple[NDArray[np.float32], NDArray[np.int8]]]:
-    """Batch by batch, the rows that the gateway would score, and their index in CLASSES or UNKNOWN."""
+def labelled_rows(
+    capture: Capture, features: Sequence[str], to_learn: bool = False
+) -> Iterable[tuple[NDArray[np.float32], NDArray[np.int8]]]:
+    """Batch by batch, the rows that the gateway would score, and their index in CLASSES or UNKNOWN.
+
+    Rows `to_learn` are not thinned at a steady pace: a model must know its later minutes as well as its first.
+    """
     extractor = Extractor(features)
-    extractor.schedule.thins_steady = False  # a model must know the later minutes of a steady pace as well as the first
+    extractor.schedule.thins_steady = not to_learn
     attack = None if capture.benign else Filter(capture.attack_filter)
     scanner = Filter(f"src host {capture.address}") if capture.kind == SCAN else None
     start, seen = round(capture.attack_start * 1e6) * 1000 - 1000, 0
