@@ -6,7 +6,6 @@ import click
 
 from gateway.capture.files.captures import Captures
 from gateway.commands.reading import account_for
-from gateway.core.batch import FEW_FRAMES
 from gateway.outputs.numbers import csv_rows
 from gateway.outputs.progress import with_progress
 from gateway.track.extractor import Extractor
@@ -26,7 +25,7 @@ def command(files: tuple[str, ...], table_scale: int) -> None:
     """Print N-BaIoT's 115 columns as CSV, a row for each IP or ARP packet of FILES; - is standard input."""
     extractor = Extractor(NBAIOT, scale=table_scale, every_packet=True)
     header = ",".join(NBAIOT).encode() + b"\n"
-    with Captures(files, FEW_FRAMES) as captures:
+    with Captures(files) as captures:
         for batch in with_progress(captures, wanted=not sys.stdout.isatty()):
             if len(rows := extractor.statistics_of(batch)):
                 sys.stdout.buffer.writelines((header, csv_rows(rows)))

@@ -44,7 +44,7 @@ def store_for(
 def _of_captures(files: Sequence[str], config_path: Path | None, **overrides: object) -> Store:
     from gateway.capture.files.captures import Captures
     from gateway.commands.reading import account_for
-    from gateway.core.batch import Batch
+    from gateway.core.batch import MAX_FRAMES, Batch
     from gateway.detectors.bundle import load_bundle
     from gateway.outputs.progress import with_progress
     from gateway.pipeline import Pipeline
@@ -53,7 +53,7 @@ def _of_captures(files: Sequence[str], config_path: Path | None, **overrides: ob
     config = options.configured(config_path, **overrides)
     pipeline = Pipeline(config, load_bundle(config.model))
     recording = Recording(pipeline)
-    with Captures(files) as captures:
+    with Captures(files, MAX_FRAMES) as captures:
         for batch in with_progress(captures):
             recording(batch, pipeline.process(batch))
     recording(Batch([]), pipeline.finish())

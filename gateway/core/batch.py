@@ -8,8 +8,8 @@ from cython.cimports.gateway.core.records import BATCH, Due, FlowFacts, Frame, P
 
 from gateway.core.sighting import Interface
 
-MAX_FRAMES = BATCH  # for a file, where fewer batches are quicker
-FEW_FRAMES = 1024  # for a live source, and where evidence is cut: its ring must outlast a batch
+MAX_FRAMES = BATCH  # quicker on a file, but more than the evidence's ring holds
+FEW_FRAMES = 1024  # safe for every reader
 
 
 @cython.cclass

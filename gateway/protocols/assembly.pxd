@@ -1,14 +1,13 @@
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from gateway.core.memory cimport Memory
-from gateway.core.records cimport Packet
 from gateway.protocols.observer cimport Observer
 from gateway.protocols.slots cimport Slots
 
 cdef enum:
     MESSAGES = 64
     MESSAGE_BYTES = 8192
-    SPARE = MESSAGES * MESSAGE_BYTES  # where the buffer has room for one more, for a parser's own use
+    JOINED = MESSAGES * MESSAGE_BYTES  # where the buffer has room for one more, for a parser's own use
     STALE_SECONDS = 10
 
 cdef struct Message:

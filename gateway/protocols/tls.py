@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import cython
 from cython.cimports.gateway.core.records import TCP, Packet
-from cython.cimports.gateway.protocols.assembly import MESSAGE_BYTES, SPARE, Assembly, Message
+from cython.cimports.gateway.protocols.assembly import JOINED, MESSAGE_BYTES, Assembly, Message
 from cython.cimports.gateway.protocols.budgets import TLS_HELLO
 from cython.cimports.gateway.protocols.observer import FOLD_SECONDS, LEFT_OUT, OPAQUE, SPLIT_HELLO, Observer, Place
 from cython.cimports.gateway.protocols.slots import blend
@@ -86,7 +86,7 @@ def spans_records(observer: Observer) -> cython.int:
 def join_records(observer: Observer, assembly: Assembly) -> cython.int:
     """Make the payload's handshake records one. It lies in the assembly's buffer. Return whether no other follows."""
     at: cython.Py_ssize_t = observer.start
-    filled: cython.Py_ssize_t = SPARE + RECORD_HEADER
+    filled: cython.Py_ssize_t = JOINED + RECORD_HEADER
     index: cython.Py_ssize_t
     while at + RECORD_HEADER <= observer.stop and observer.data[at] == HANDSHAKE:
         following: cython.Py_ssize_t = at + RECORD_HEADER + observer.number(at + 3, 2)
@@ -95,7 +95,7 @@ def join_records(observer: Observer, assembly: Assembly) -> cython.int:
             filled += 1
         at = following
     sound: cython.bint = at >= observer.stop or observer.data[at] in (HANDSHAKE, 0)  # 0 where it was not captured
-    observer.start, observer.stop = SPARE, filled
+    observer.start, observer.stop = JOINED, filled
     return sound
 
 

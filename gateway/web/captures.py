@@ -11,7 +11,7 @@ from gateway.capture import notices
 from gateway.capture.files.captures import Captures
 from gateway.capture.links import require_packets
 from gateway.config import Config
-from gateway.core.batch import FEW_FRAMES, Batch
+from gateway.core.batch import Batch
 from gateway.core.errors import UserError
 from gateway.detectors.bundle import load_bundle
 from gateway.incidents.incident import Event
@@ -34,7 +34,7 @@ class Replayed:
         self._report, self._warnings, self._lock = Report(), list[str](), threading.Lock()
         recording = Recording(pipeline)
         with ExitStack() as stack:
-            captures = stack.enter_context(Captures(files, FEW_FRAMES))
+            captures = stack.enter_context(Captures(files))
             cut = stack.enter_context(
                 evidence_files(evidence, config.evidence, pipeline.extractor.clock, captures.names)
             )

@@ -14,7 +14,7 @@ from gateway.capture.files.merge import Merger
 from gateway.capture.files.packings import unpacked
 from gateway.capture.files.reader import Reader
 from gateway.core import words
-from gateway.core.batch import MAX_FRAMES, Batch
+from gateway.core.batch import FEW_FRAMES, Batch
 from gateway.core.errors import UserError
 from gateway.core.sighting import Interface
 
@@ -101,7 +101,7 @@ class CaptureFile:
 class Captures:
     """`with Captures(paths) as captures: for batch in captures: ...` yields the files' frames, merged by time."""
 
-    def __init__(self, paths: Sequence[str | Path], batch_frames: int = MAX_FRAMES) -> None:
+    def __init__(self, paths: Sequence[str | Path], batch_frames: int = FEW_FRAMES) -> None:
         self._interfaces: list[Interface] = []
         self._batch_frames = batch_frames
         self._files: list[CaptureFile] = []

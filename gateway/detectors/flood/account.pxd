@@ -1,5 +1,5 @@
 from gateway.detectors.flood cimport proof
-from gateway.detectors.flood.case cimport Case, Party
+from gateway.detectors.flood.case cimport Case
 from gateway.detectors.flood.verdict cimport Verdict
 
 cdef object finding_of(Case case, object clock)

@@ -165,7 +165,7 @@ class Controllers(Detector):
         if not search.add(flow) or search.calls - search.reported < peers.NETWORKS:
             return ()
         calls, search.reported = search.calls - search.reported, search.calls
-        habit = f"searches_for_peers/{profile.mac}"
+        habit = peers.SEARCHES + profile.mac
         installed = self._follows_download(profile, search.began.time, clock)
         if search.is_cryptic:
             why = "each got a few bytes of no known protocol"

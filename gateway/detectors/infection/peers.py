@@ -23,6 +23,7 @@ KNOWN = re.compile(
     rb"d\d:|[\x01\x11\x21\x31\x41][\x00-\x02]|[\xe3-\xe5\xc5]|\x00\x01|\xff\xff|\xfe\xfd|\\"
     rb"|\0\0\x04\x17\x27\x10|[\1-\4]\0\0\0"
 )
+SHARES, SEARCHES = "shares_files/", "searches_for_peers/"  # before a MAC, in the inventory's state
 DHT = b"d1:"
 TRADE = re.compile(rb"\x13BitTorrent prot|\0\0\x04\x17\x27\x10\x19\x80|GET /(announce|scrape)\b")  # a peer; trackers
 UTP = re.compile(rb"[\x01\x11\x21\x31\x41][\x00-\x02](?!\0\0)")  # with the zeros it is WireGuard
@@ -39,7 +40,7 @@ def note_trade(flow: FlowActivity, contact: Contact, inventory: Inventory) -> No
         return
     plain = TRADE.match(flow.sent_start)
     if plain or (contact.service.received >= PIECES and _could_be_peer(flow, contact)):
-        known = inventory.state.get(name := f"shares_files/{contact.profile.mac}")
+        known = inventory.state.get(name := SHARES + contact.profile.mac)
         news = True if plain or known not in (None, flow.server.address) else flow.server.address
         if news != known:
             inventory.keep(name, news)
@@ -47,8 +48,8 @@ def note_trade(flow: FlowActivity, contact: Contact, inventory: Inventory) -> No
 
 def is_file_sharing(flow: FlowActivity, contact: Contact, inventory: Inventory) -> bool:
     """Whether it is a tracker or a peer, alive or not, of a device that shares files."""
-    traded = inventory.state.get(f"shares_files/{contact.profile.mac}")
-    if traded is not True and not (traded and f"searches_for_peers/{contact.profile.mac}" in inventory.state):
+    traded = inventory.state.get(SHARES + contact.profile.mac)
+    if traded is not True and not (traded and SEARCHES + contact.profile.mac in inventory.state):
         return False
     start = flow.sent_start
     dead = not flow.answered and not start and contact.host is None and flow.server.port > 1023
@@ -98,4 +99,4 @@ class Search:
         return self.cryptic >= UNANSWERED * self.unanswered
 
     def is_harmless(self, mac: str, inventory: Inventory) -> bool:
-        return 2 * self.harmless > self.unanswered or f"shares_files/{mac}" in inventory.state
+        return 2 * self.harmless > self.unanswered or SHARES + mac in inventory.state
